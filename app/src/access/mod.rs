@@ -1,0 +1,168 @@
+//! Who is calling, and what they may do. Secrets are long and random, so a fast hash protects them.
+
+mod people;
+mod role;
+mod tokens;
+
+use std::sync::{Arc, Mutex, RwLock};
+
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use foldhash::HashMap;
+use model::{Millis, quoted, time};
+pub use people::{MIN_PASSWORD_CHARS, SESSION_DAYS};
+pub use role::{Permission, Role};
+use sha2::{Digest, Sha256};
+use storage::{
+    Catalog,
+    catalog::{AuditEntry, Credential},
+};
+pub use tokens::Token;
+use tokio::sync::Semaphore;
+
+use crate::{App, Error, Result};
+
+const MIN_ADMIN_TOKEN_CHARS: usize = 32;
+
+type Hash = [u8; 32];
+
+fn hash(secret: &str) -> Hash {
+    Sha256::digest(secret).into()
+}
+
+fn new_secret() -> String {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes).expect("the system has a source of randomness");
+    format!("ash_{}", BASE64_URL_SAFE_NO_PAD.encode(bytes))
+}
+
+fn check_name(name: &str) -> Result<&str> {
+    let name = name.trim();
+    if name.is_empty() || name.len() > model::limits::NAME_BYTES || name.contains(char::is_control)
+    {
+        return Err(Error::Invalid("a name needs 1 to 128 bytes of printable text".into()));
+    }
+    Ok(name)
+}
+
+#[derive(Debug, Clone)]
+pub struct Caller {
+    pub name: Arc<str>,
+    pub role: Role,
+    proof: Proof,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Proof {
+    /// Part of this process, or the token in its environment.
+    Process,
+    Token {
+        hash: Hash,
+        created: Millis,
+    },
+    Session {
+        hash: Hash,
+        expires: Millis,
+    },
+}
+
+impl Caller {
+    /// For work that the process does by itself.
+    pub fn internal(name: &str, role: Role) -> Self {
+        Self { name: name.into(), role, proof: Proof::Process }
+    }
+
+    pub fn require(&self, permission: Permission) -> Result<()> {
+        if self.role.may(permission) {
+            return Ok(());
+        }
+        let (name, role) = (quoted(&self.name), self.role);
+        Err(Error::Forbidden(format!(
+            "{name} has the role {role}, which may not {permission}; ask an administrator"
+        )))
+    }
+
+    pub(crate) fn did(&self, action: &str, detail: impl Into<String>) -> AuditEntry {
+        AuditEntry::new(&self.name, action, detail)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Access {
+    callers: RwLock<HashMap<Hash, Caller>>,
+    /// Of the code that creates the first administrator.
+    setup_code: Mutex<Option<Hash>>,
+    /// Each check of a password takes 19 MB and some CPU, so they take turns.
+    password_checks: Semaphore,
+}
+
+impl Access {
+    pub async fn load(catalog: &Catalog, admin_token: Option<&str>) -> Result<Self> {
+        let mut callers: HashMap<_, _> =
+            catalog.credentials().await?.iter().filter_map(Self::entry).collect();
+        if let Some(token) = admin_token {
+            if token.chars().count() < MIN_ADMIN_TOKEN_CHARS {
+                return Err(Error::Invalid(format!(
+                    "AIRSHED_ADMIN_TOKEN needs {MIN_ADMIN_TOKEN_CHARS} characters or more; \
+                     `openssl rand -hex 32` makes one"
+                )));
+            }
+            callers.insert(hash(token), Caller::internal("admin token", Role::Administrator));
+        }
+        let password_checks = Semaphore::new(1);
+        Ok(Self { callers: RwLock::new(callers), setup_code: Mutex::default(), password_checks })
+    }
+
+    fn entry(credential: &Credential) -> Option<(Hash, Caller)> {
+        let hash = credential.hash.as_slice().try_into().ok()?;
+        let proof = match credential.expires_ms {
+            Some(expires) => Proof::Session { hash, expires },
+            None => Proof::Token { hash, created: credential.created_ms },
+        };
+        let role = credential.role.parse().ok()?;
+        Some((hash, Caller { name: credential.name.as_str().into(), role, proof }))
+    }
+}
+
+impl App {
+    /// `secret` is a token or a session's cookie.
+    pub fn authenticate(&self, secret: &str) -> Result<Caller> {
+        let caller = self.access.callers.read().unwrap().get(&hash(secret)).cloned();
+        caller.filter(|caller| self.is_still_valid(caller)).ok_or(Error::Unauthenticated(
+            "the token or session is wrong, revoked or expired; check the token, or sign in again",
+        ))
+    }
+
+    /// For connections that outlive the check made when they opened.
+    pub fn is_still_valid(&self, caller: &Caller) -> bool {
+        let known = |hash| self.access.callers.read().unwrap().contains_key(&hash);
+        match caller.proof {
+            Proof::Process => true,
+            Proof::Token { hash, .. } => known(hash),
+            Proof::Session { hash, expires } => expires > time::now() && known(hash),
+        }
+    }
+
+    /// Makes and stores a secret, and returns it. Nobody can read it again.
+    async fn issue(
+        &self,
+        to: &str,
+        role: Role,
+        expires_ms: Option<Millis>,
+        entry: &AuditEntry,
+    ) -> Result<String> {
+        let (secret, now) = (new_secret(), time::now());
+        let (hash, name, role) = (hash(&secret).to_vec(), to.to_owned(), role.to_string());
+        let credential = Credential { hash, name, role, created_ms: now, expires_ms };
+        self.catalog.add_credential(&credential, entry).await?;
+        let mut callers = self.access.callers.write().unwrap();
+        callers.retain(|_, c| !matches!(c.proof, Proof::Session { expires, .. } if expires < now));
+        callers.extend(Access::entry(&credential));
+        Ok(secret)
+    }
+
+    async fn withdraw(&self, hash: Hash, entry: &AuditEntry) -> Result<()> {
+        self.catalog.remove_credential(&hash, entry).await?;
+        self.access.callers.write().unwrap().remove(&hash);
+        Ok(())
+    }
+}

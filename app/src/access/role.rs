@@ -1,0 +1,70 @@
+use std::{fmt, str::FromStr};
+
+use model::{Invalid, quoted};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// Reads.
+    Viewer,
+    /// Writes readings for stations that exist.
+    Writer,
+    /// Writes readings, and creates the stations that they name.
+    Gateway,
+    /// Does everything.
+    Administrator,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Permission {
+    Read,
+    Write,
+    CreateStations,
+    Administer,
+}
+
+impl Role {
+    pub const ALL: [Role; 4] = [Role::Viewer, Role::Writer, Role::Gateway, Role::Administrator];
+
+    pub fn may(self, permission: Permission) -> bool {
+        match self {
+            Role::Viewer => permission == Permission::Read,
+            Role::Writer => permission == Permission::Write,
+            Role::Gateway => matches!(permission, Permission::Write | Permission::CreateStations),
+            Role::Administrator => true,
+        }
+    }
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Role::Viewer => "viewer",
+            Role::Writer => "writer",
+            Role::Gateway => "gateway",
+            Role::Administrator => "administrator",
+        })
+    }
+}
+
+impl FromStr for Role {
+    type Err = Invalid;
+
+    fn from_str(name: &str) -> Result<Self, Invalid> {
+        let role = Role::ALL.into_iter().find(|role| role.to_string() == name);
+        role.ok_or_else(|| Invalid(format!("unknown role {}", quoted(name))))
+    }
+}
+
+impl fmt::Display for Permission {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Permission::Read => "read data",
+            Permission::Write => "write readings",
+            Permission::CreateStations => "create stations",
+            Permission::Administer => "administer the site",
+        })
+    }
+}

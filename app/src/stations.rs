@@ -1,0 +1,173 @@
+//! The list of stations, kept in memory in front of the catalog.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, RwLock},
+};
+
+use foldhash::HashMap;
+use model::{Millis, Quantity, StationId, quoted, time::SECOND};
+use serde::{Deserialize, Serialize};
+use storage::Catalog;
+use utoipa::ToSchema;
+
+use crate::{App, Caller, Error, Permission, Result};
+
+const MAX_PERIOD_SECONDS: u32 = 31 * 86_400;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct StationDetails {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub latitude: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub longitude: Option<f64>,
+    /// How often it is meant to report, for coverage. Without it, each series' usual gap serves.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub period_seconds: Option<u32>,
+    /// The same for quantities that differ from the rest.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[schema(value_type = BTreeMap<String, u32>)]
+    pub quantity_period_seconds: BTreeMap<Quantity, u32>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Station {
+    pub id: StationId,
+    pub details: Arc<StationDetails>,
+}
+
+impl Station {
+    pub fn name(&self) -> &str {
+        self.details.name.as_deref().unwrap_or(self.id.as_str())
+    }
+}
+
+impl StationDetails {
+    fn check(&self) -> Result<(), &'static str> {
+        let within = |degrees: f64, limit| degrees.abs() <= limit;
+        let mut periods = self.period_seconds.iter().chain(self.quantity_period_seconds.values());
+        match (self.latitude, self.longitude) {
+            (Some(north), Some(east)) if !within(north, 90.0) || !within(east, 180.0) => Err(
+                "latitude runs from -90 to 90 and longitude from -180 to 180; are they swapped?",
+            ),
+            (Some(_), None) | (None, Some(_)) => Err("give latitude and longitude together"),
+            _ if periods.any(|seconds| !(1..=MAX_PERIOD_SECONDS).contains(seconds)) => {
+                Err("a reporting period is between 1 second and 31 days")
+            }
+            _ if self
+                .name
+                .as_ref()
+                .is_some_and(|name| name.trim().is_empty() || name.len() > 256) =>
+            {
+                Err("a station's name has 1 to 256 bytes; leave it out to use the id")
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Registry {
+    known: RwLock<HashMap<StationId, Arc<StationDetails>>>,
+    /// Shared by all the stations that have no details.
+    blank: Arc<StationDetails>,
+    /// Keeps memory and the catalog changing in the same order.
+    changing: tokio::sync::Mutex<()>,
+}
+
+impl Registry {
+    pub async fn load(catalog: &Catalog) -> Result<Self> {
+        let mut known = HashMap::default();
+        let blank = Arc::new(StationDetails::default());
+        for (id, details) in catalog.stations().await? {
+            let details: StationDetails = serde_json::from_str(&details).map_err(|error| {
+                Error::Internal(format!(
+                    "the catalog's station {} is damaged: {error}",
+                    quoted(&id)
+                ))
+            })?;
+            let details = if details == *blank { blank.clone() } else { Arc::new(details) };
+            known.insert(id.parse()?, details);
+        }
+        Ok(Self { known: RwLock::new(known), blank, changing: Default::default() })
+    }
+
+    pub fn len(&self) -> usize {
+        self.known.read().unwrap().len()
+    }
+
+    /// The positions of those that do not exist.
+    pub fn unknown<'a>(&self, ids: impl Iterator<Item = &'a StationId>) -> Vec<usize> {
+        let known = self.known.read().unwrap();
+        ids.enumerate().filter(|(_, id)| !known.contains_key(*id)).map(|(at, _)| at).collect()
+    }
+
+    pub fn declared_period(&self, station: &StationId, quantity: &Quantity) -> Option<Millis> {
+        let known = self.known.read().unwrap();
+        let details = known.get(station)?;
+        let seconds =
+            details.quantity_period_seconds.get(quantity).copied().or(details.period_seconds);
+        seconds.map(|seconds| Millis::from(seconds) * SECOND)
+    }
+}
+
+impl App {
+    /// In the order of their ids.
+    pub fn stations(&self, caller: &Caller) -> Result<Vec<Station>> {
+        caller.require(Permission::Read)?;
+        let station = |(id, details): (&StationId, &Arc<StationDetails>)| Station {
+            id: id.clone(),
+            details: details.clone(),
+        };
+        let mut stations: Vec<_> =
+            self.stations.known.read().unwrap().iter().map(station).collect();
+        stations.sort_unstable_by(|a, b| a.id.cmp(&b.id));
+        Ok(stations)
+    }
+
+    pub fn station(&self, caller: &Caller, id: &StationId) -> Result<Station> {
+        caller.require(Permission::Read)?;
+        let details = self.stations.known.read().unwrap().get(id).cloned();
+        let missing = || Error::NotFound(format!("there is no station {}", quoted(id.as_str())));
+        Ok(Station { id: id.clone(), details: details.ok_or_else(missing)? })
+    }
+
+    /// Creates the station, or replaces its details.
+    pub async fn save_station(
+        &self,
+        caller: &Caller,
+        id: StationId,
+        details: StationDetails,
+    ) -> Result<Station> {
+        caller.require(Permission::Administer)?;
+        details.check().map_err(|cause| Error::Invalid(cause.into()))?;
+        let json = serde_json::to_string(&details).expect("details serialize");
+        let entry = caller.did("saved a station", format!("{id}: {json}"));
+        let _in_order = self.stations.changing.lock().await;
+        self.catalog.save_station(&id, &json, &entry).await?;
+        let details = Arc::new(details);
+        self.stations.known.write().unwrap().insert(id.clone(), details.clone());
+        Ok(Station { id, details })
+    }
+
+    /// For stations that first appear in a write.
+    pub(crate) async fn create_stations(&self, caller: &Caller, ids: Vec<StationId>) -> Result<()> {
+        let _in_order = self.stations.changing.lock().await;
+        let unknown = self.stations.unknown(ids.iter());
+        let ids: Vec<StationId> = unknown.into_iter().map(|at| ids[at].clone()).collect();
+        if ids.is_empty() {
+            return Ok(());
+        }
+        let mut listed = ids.iter().take(20).map(StationId::as_str).collect::<Vec<_>>().join(", ");
+        if ids.len() > 20 {
+            listed += &format!(" and {} more", ids.len() - 20);
+        }
+        self.catalog.add_stations(&ids, &caller.did("created stations by writing", listed)).await?;
+        let blank = &self.stations.blank;
+        self.stations.known.write().unwrap().extend(ids.into_iter().map(|id| (id, blank.clone())));
+        Ok(())
+    }
+}

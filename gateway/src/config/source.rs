@@ -1,0 +1,63 @@
+//! A TOML file that is being read, for errors that give its name and line.
+
+use std::{
+    fmt::Display,
+    fs,
+    ops::Range,
+    path::{Path, PathBuf},
+};
+
+use protocols::Profile;
+use serde::de::DeserializeOwned;
+
+use crate::Error;
+
+pub struct TomlFile {
+    path: PathBuf,
+    text: String,
+}
+
+impl TomlFile {
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        let text = fs::read_to_string(path);
+        let text = text
+            .map_err(|error| Error::Config(format!("cannot read {}: {error}", path.display())))?;
+        Ok(Self::new(path, text))
+    }
+
+    /// For text that did not come from `path`, but whose relative paths start beside it.
+    pub fn new(path: &Path, text: String) -> Self {
+        Self { path: path.into(), text }
+    }
+
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        // The library's own message would quote the line, which may hold a secret.
+        toml::from_str(&self.text)
+            .map_err(|error| self.error(error.span().unwrap_or(0..0), error.message()))
+    }
+
+    pub fn error(&self, at: Range<usize>, cause: impl Display) -> Error {
+        let line = self.text.bytes().take(at.start).filter(|&byte| byte == b'\n').count() + 1;
+        Error::Config(format!("{}, line {line}: {cause}", self.path.display()))
+    }
+
+    /// Relative paths start from the file's own folder.
+    pub fn resolve(&self, path: &Path) -> PathBuf {
+        self.path.parent().unwrap_or(Path::new("")).join(path)
+    }
+
+    pub fn read_beside(&self, path: &Path) -> Result<String, String> {
+        let path = self.resolve(path);
+        fs::read_to_string(&path)
+            .map_err(|error| format!("cannot read {}: {error}", path.display()))
+    }
+
+    /// A built-in profile's name, or the path of a `.toml` file.
+    pub fn profile(&self, name: &str) -> Result<Profile, String> {
+        let profile = match name.ends_with(".toml") {
+            true => Profile::from_toml(name, &self.read_beside(name.as_ref())?),
+            false => Profile::built_in(name),
+        };
+        profile.map_err(|invalid| invalid.0)
+    }
+}

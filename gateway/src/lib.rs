@@ -1,0 +1,123 @@
+//! The base station. Sources put readings in a disk spool; the uplink sends them in batches, and
+//! the spool lets go of a reading only when the server has acknowledged it.
+
+mod backoff;
+pub mod config;
+mod devices;
+mod intake;
+pub mod mqtt;
+mod problems;
+pub mod process;
+mod spool;
+pub mod uplink;
+
+use std::{
+    io,
+    net::SocketAddr,
+    path::{Path, PathBuf},
+};
+
+use config::Config;
+use intake::Intake;
+use spool::Spool;
+use tokio::task::JoinSet;
+use uplink::Uplink;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Config(String),
+    #[error("cannot use the spool folder {path}: {cause}")]
+    Spool { path: PathBuf, cause: io::Error },
+    #[error("the spool folder {0} is in use by another gateway; stop that one first")]
+    SpoolInUse(PathBuf),
+    #[error("cannot listen for {what} on {address}: {cause}; free that port or choose another")]
+    Listen { what: &'static str, address: SocketAddr, cause: io::Error },
+    #[error("a part of the gateway stopped: {0}")]
+    Stopped(String),
+}
+
+/// A running gateway. Dropping it stops it, which loses nothing that it has acknowledged.
+#[derive(Debug)]
+pub struct Gateway {
+    intake: Intake,
+    spool: Spool,
+    tasks: JoinSet<()>,
+}
+
+impl Gateway {
+    /// A gateway with no sources yet, which starts sending whatever its spool holds.
+    pub fn new(spool: &Path, max_spool_bytes: u64, uplink: impl Uplink) -> Result<Self, Error> {
+        let (spool, reader) = Spool::open(spool, max_spool_bytes)?;
+        let mut tasks = JoinSet::new();
+        tasks.spawn(uplink::forward(reader, spool.clone(), uplink));
+        Ok(Self { intake: Intake::new(spool.clone()), spool, tasks })
+    }
+
+    /// Returns the gateway, and the address of its MQTT listener if it has one.
+    pub async fn start(config: Config) -> Result<(Self, Option<SocketAddr>), Error> {
+        let mut gateway = Self::new(&config.spool, config.max_spool_bytes, config.uplink)?;
+        let mut address = None;
+        if let Some(listener) = config.mqtt {
+            address = Some(gateway.listen_for_mqtt(listener).await?);
+        }
+        for line in config.lines {
+            gateway.tasks.spawn(devices::run(line, gateway.intake.clone()));
+        }
+        for broker in config.brokers {
+            gateway.tasks.spawn(broker.subscribe(gateway.intake.clone()));
+        }
+        Ok((gateway, address))
+    }
+
+    pub async fn listen_for_mqtt(&mut self, listener: mqtt::Listener) -> Result<SocketAddr, Error> {
+        let (socket, address) = listen("MQTT", listener.address)?;
+        self.tasks.spawn(listener.serve(socket, self.intake.clone()));
+        Ok(address)
+    }
+
+    /// Waits until the server has acknowledged everything in the spool.
+    pub async fn drained(&self) {
+        self.spool.drained().await;
+    }
+
+    /// Returns only if a part has died, which a restart should mend.
+    pub async fn failure(&mut self) -> Error {
+        Error::Stopped(match self.tasks.join_next().await {
+            Some(Err(panic)) => panic.to_string(),
+            _ => "it ended unasked".into(),
+        })
+    }
+}
+
+/// Binds a port with room for a whole site to reconnect at once.
+pub fn listen(
+    what: &'static str,
+    address: SocketAddr,
+) -> Result<(tokio::net::TcpListener, SocketAddr), Error> {
+    use tokio::net::TcpSocket;
+    let bind = || {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.set_nodelay(true)?;
+        socket.bind(address)?;
+        let listener = socket.listen(4096)?;
+        let bound = listener.local_addr()?;
+        Ok((listener, bound))
+    };
+    bind().map_err(|cause| Error::Listen { what, address, cause })
+}
+
+/// Runs a gateway from its file until SIGTERM or Ctrl-C.
+pub async fn run(config: &Path) -> Result<(), Error> {
+    let stop = process::stop_signal();
+    let (mut gateway, mqtt) = Gateway::start(Config::load(config)?).await?;
+    match mqtt {
+        Some(address) => tracing::info!("the gateway is running, with MQTT on {address}"),
+        None => tracing::info!("the gateway is running"),
+    }
+    tokio::select! {
+        error = gateway.failure() => Err(error),
+        () = stop => Ok(()),
+    }
+}

@@ -1,0 +1,48 @@
+//! What both binaries do as processes.
+
+use std::io::IsTerminal;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::signal::unix::{SignalKind, signal};
+use tracing::Level;
+use tracing_subscriber::{filter::Targets, prelude::*};
+
+/// Starts logging to standard error, at the level that `AIRSHED_LOG` names, and picks the TLS
+/// provider. Also allows as many open files as the system will: each station takes one.
+pub fn prepare() {
+    let chosen = std::env::var("AIRSHED_LOG").ok().and_then(|text| text.parse().ok());
+    let default = || Targets::new().with_default(Level::INFO).with_target("sqlx", Level::ERROR);
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_ansi(std::io::stderr().is_terminal())
+        .with_target(false);
+    tracing_subscriber::registry().with(lines).with(chosen.unwrap_or_else(default)).init();
+
+    choose_tls_provider();
+    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
+    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
+        tracing::warn!("could not raise the limit on open files: {error}");
+    }
+}
+
+#[expect(
+    deprecated,
+    reason = "`ring` lacks post-quantum key exchange, but it cross-builds plainly"
+)]
+pub fn choose_tls_provider() {
+    // It fails only if one has been chosen already.
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+/// Resolves on SIGTERM or Ctrl-C. They are caught from the call on, not from the first poll.
+pub fn stop_signal() -> impl Future<Output = ()> {
+    let catch = |kind| signal(kind).expect("signals can be caught");
+    let (mut terminate, mut interrupt) =
+        (catch(SignalKind::terminate()), catch(SignalKind::interrupt()));
+    async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    }
+}

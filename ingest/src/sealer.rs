@@ -1,0 +1,113 @@
+//! Decides when to seal, and holds writes back when sealing falls behind.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use storage::{Backlog, Sealing, Shard};
+use tokio::{
+    sync::{Notify, watch},
+    time::{sleep, timeout},
+};
+use tokio_util::sync::CancellationToken;
+
+use crate::Error;
+
+/// The head is sealed at this size. The share for each station keeps a large site's chunks from
+/// being tiny.
+const HEAD_BYTES: usize = 6 << 20;
+const HEAD_BYTES_A_STATION: usize = 1536;
+const LONGEST_HEAD: usize = 4096;
+/// A pause this long after a burst of writes is a good moment to seal.
+const QUIET: Duration = Duration::from_millis(250);
+const OLDEST_HEAD: Duration = Duration::from_secs(600);
+/// How long a write may wait for room in the head before its sender is told to try later.
+const PATIENCE: Duration = Duration::from_secs(2);
+const RETRY: Duration = Duration::from_secs(1);
+
+fn budget(backlog: &Backlog) -> usize {
+    HEAD_BYTES + backlog.stations * HEAD_BYTES_A_STATION
+}
+
+fn is_full(backlog: &Backlog) -> bool {
+    backlog.bytes >= budget(backlog) || backlog.longest_head >= LONGEST_HEAD
+}
+
+#[derive(Debug)]
+pub struct Sealer {
+    shard: Arc<Shard>,
+    wake: Notify,
+    /// Why the last seal failed, if it did.
+    failure: watch::Sender<Option<String>>,
+}
+
+impl Sealer {
+    pub fn new(shard: Arc<Shard>) -> Self {
+        Self { shard, wake: Notify::new(), failure: watch::Sender::new(None) }
+    }
+
+    pub fn wake_if_due(&self) {
+        if is_full(&self.shard.backlog()) {
+            self.wake.notify_one();
+        }
+    }
+
+    /// The head may grow to twice its budget while a seal runs.
+    pub async fn wait_for_room(&self) -> Result<(), Error> {
+        let began = Instant::now();
+        loop {
+            let backlog = self.shard.backlog();
+            if backlog.bytes < 2 * budget(&backlog) {
+                return Ok(());
+            }
+            if let Some(cause) = self.failure.borrow().clone() {
+                return Err(Error::Failed(cause));
+            }
+            if began.elapsed() > PATIENCE {
+                return Err(Error::Overloaded);
+            }
+            sleep(Duration::from_millis(2)).await;
+        }
+    }
+
+    pub async fn run(self: Arc<Self>, stopping: CancellationToken) {
+        let (mut sealed_at, mut seen, mut has_slack) =
+            (Instant::now(), self.shard.sequence(), true);
+        while stopping.run_until_cancelled(timeout(QUIET, self.wake.notified())).await.is_some() {
+            let (backlog, sequence) = (self.shard.backlog(), self.shard.sequence());
+            let quiet = std::mem::replace(&mut seen, sequence) == sequence;
+            let old = sealed_at.elapsed() >= OLDEST_HEAD;
+            let after_burst = quiet && backlog.bytes >= budget(&backlog) / 32;
+            let retry = self.failure.borrow().is_some();
+            if backlog.commits > 0 && (is_full(&backlog) || after_burst || old || retry) {
+                if !self.seal().await {
+                    stopping.run_until_cancelled(sleep(RETRY)).await;
+                }
+                (sealed_at, has_slack) = (Instant::now(), true);
+            }
+            // Under load the free pages are about to be used again.
+            if has_slack && (quiet || old) {
+                has_slack = false;
+                if let Err(error) = self.shard.shrink().await {
+                    tracing::warn!("could not give free space back: {error}");
+                }
+            }
+        }
+        if self.shard.backlog().commits > 0 {
+            self.seal().await;
+        }
+    }
+
+    async fn seal(&self) -> bool {
+        let failure = self.shard.seal(Sealing::Routine).await.err().map(|error| error.to_string());
+        match (self.failure.send_replace(failure.clone()), &failure) {
+            (None, Some(cause)) => {
+                tracing::error!("sealing failed, and readings stay safe in the journal: {cause}");
+            }
+            (Some(_), None) => tracing::info!("sealing works again"),
+            _ => {}
+        }
+        failure.is_none()
+    }
+}

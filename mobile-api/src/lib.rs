@@ -1,0 +1,106 @@
+//! The JSON API, for the phone app and for scripts. Handlers are thin over `app`.
+//!
+//! [`routes`] are closed: one guard in front of them all turns away every request
+//! that has no caller. Only [`open_routes`] go round it.
+
+mod admin;
+mod auth;
+mod body;
+mod csv;
+mod error;
+mod json;
+mod parameters;
+mod read;
+mod stations;
+mod stream;
+mod write;
+
+use app::App;
+pub use auth::{SESSION_COOKIE, identify, refuse_cross_site};
+use axum::{
+    Extension, Json, Router,
+    extract::{Request, State},
+    http::{Method, StatusCode, Uri},
+    middleware::Next,
+    response::{IntoResponse, Response},
+    routing::get,
+};
+pub use error::{ApiError, status_of};
+use utoipa::openapi::{
+    self,
+    security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme},
+};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+/// Whether the node can serve. Needs no token.
+#[utoipa::path(get, path = "/health", tag = "node", security(()),
+    responses((status = 200, description = "Serving"), (status = 503, body = error::Problem)))]
+async fn health(State(app): State<App>) -> Result<&'static str, ApiError> {
+    let not_yet = || app::Error::Unavailable("the server is starting or stopping".into()).into();
+    app.is_healthy().then_some("ok\n").ok_or_else(not_yet)
+}
+
+fn open() -> OpenApiRouter<App> {
+    OpenApiRouter::new().routes(routes!(health))
+}
+
+fn closed() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(write::write_v1))
+        .routes(routes!(write::write_v2))
+        .routes(routes!(write::ping))
+        .routes(routes!(write::uplink))
+        .routes(routes!(read::latest))
+        .routes(routes!(read::readings))
+        .routes(routes!(read::aggregates))
+        .routes(routes!(stream::stream))
+        .routes(routes!(stations::list))
+        .routes(routes!(stations::get, stations::put))
+        .routes(routes!(admin::refusals))
+        .routes(routes!(admin::refused_readings))
+        .routes(routes!(admin::tokens, admin::create_token))
+        .routes(routes!(admin::revoke_token))
+        .routes(routes!(admin::audit_log))
+}
+
+fn document() -> openapi::OpenApi {
+    let mut document = closed().merge(open()).into_openapi();
+    document.info = openapi::Info::new("Airshed", env!("CARGO_PKG_VERSION"));
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    document.components.get_or_insert_default().add_security_scheme("token", bearer);
+    document.security = Some(vec![SecurityRequirement::new("token", Vec::<String>::new())]);
+    document
+}
+
+pub fn open_routes() -> Router<App> {
+    open().into()
+}
+
+pub fn routes(app: &App) -> Router<App> {
+    Router::from(closed())
+        .route("/api/v1/openapi.json", get(async || Json(document())))
+        .fallback(async |uri: Uri| {
+            let cause =
+                format!("there is no route {}; /api/v1/openapi.json lists them", uri.path());
+            ApiError::from(app::Error::NotFound(cause))
+        })
+        .method_not_allowed_fallback(async |method: Method| {
+            let problem = error::Problem::new(format!("this route does not take {method}"));
+            (StatusCode::METHOD_NOT_ALLOWED, Json(problem))
+        })
+        .layer(Extension(body::Budget::new(app.settings.limits.write_bytes)))
+        .layer(axum::middleware::from_fn_with_state(app.clone(), guard))
+}
+
+async fn guard(State(app): State<App>, mut request: Request, next: Next) -> Response {
+    match identify(&app, &request) {
+        Ok(caller) => {
+            request.extensions_mut().insert(caller);
+            next.run(request).await
+        }
+        Err(error) => {
+            body::discard(request.into_body().into_data_stream());
+            ApiError::from(error).into_response()
+        }
+    }
+}

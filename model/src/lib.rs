@@ -1,0 +1,33 @@
+//! The vocabulary that every other crate speaks. No I/O.
+
+mod batch;
+pub mod decimal;
+pub mod envelope;
+mod flag;
+pub mod limits;
+mod quantity;
+mod reading;
+mod station;
+pub mod time;
+mod unit;
+pub mod uplink;
+
+pub use batch::{Batch, Entry};
+pub use flag::Flag;
+pub use quantity::Quantity;
+pub use reading::{Point, Reading, SourceId};
+pub use station::StationId;
+pub use time::{Millis, Zone};
+pub use unit::{Conversion, Unit};
+
+/// A name or value that the vocabulary does not allow. The text names the cause and the remedy.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Invalid(pub String);
+
+/// Quotes a user's text for a message, cut short and with control characters escaped.
+pub fn quoted(text: &str) -> String {
+    let end = text.floor_char_boundary(60);
+    let more = if end < text.len() { "…" } else { "" };
+    format!("{:?}{more}", &text[..end])
+}

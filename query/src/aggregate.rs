@@ -1,0 +1,245 @@
+use std::ops::{ControlFlow, Range};
+
+use model::{
+    Millis, Point, Quantity, Unit, Zone,
+    time::{HOUR, MINUTE},
+};
+use storage::{Detail, Hour, Scratch, Segment, Shard, View};
+
+use crate::{
+    Bookmark, Error, Page, Selection, Series, Statistic, Step,
+    buckets::Buckets,
+    tally::{Kind, Tally},
+    units::Converter,
+    walk::Walk,
+};
+
+/// A percentile holds its bucket's values in memory. This is a year at one a second.
+const PERCENTILE_READINGS: usize = 32_000_000;
+
+#[derive(Debug, Clone)]
+pub struct Grouping {
+    pub step: Step,
+    pub zone: Zone,
+    pub statistics: Vec<Statistic>,
+}
+
+/// One series' buckets, in columns. Buckets with no counting reading are left out.
+#[derive(Debug, Clone, Default)]
+pub struct Aggregated {
+    pub start: Vec<Millis>,
+    pub end: Vec<Millis>,
+    /// One for each statistic, with NaN where it has no value.
+    pub columns: Vec<Vec<f64>>,
+}
+
+impl Grouping {
+    fn has_percentile(&self) -> bool {
+        self.statistics.iter().any(|statistic| matches!(statistic, Statistic::Percentile(_)))
+    }
+}
+
+/// One page of buckets, a series at a time. Returns where the next page starts.
+/// `declared_period` tells how often a series is meant to report, where that is known.
+pub async fn aggregates(
+    shard: &Shard,
+    selection: &Selection,
+    grouping: &Grouping,
+    page: &Page,
+    declared_period: impl Fn(&Series) -> Option<Millis>,
+    mut visit: impl FnMut(&Series, &Aggregated),
+) -> Result<Option<Bookmark>, Error> {
+    let wants = |statistic| grouping.statistics.contains(&statistic);
+    let hours_will_do = grouping.step.keeps_hours_whole(&grouping.zone, &selection.period)
+        && !grouping.has_percentile();
+    let mut walk = Walk::new(shard, selection, page.start.as_ref());
+    let mut buckets = Buckets::new(grouping.step, &grouping.zone);
+    let (mut scratch, mut room) = (Scratch::default(), page.rows);
+    let columns = vec![Vec::new(); grouping.statistics.len()];
+    let mut found = Aggregated { columns, ..Aggregated::default() };
+
+    while let Some((info, period)) = walk.next() {
+        let (series, converter) = Converter::new(selection, &info);
+        let (kind, partner) = match &info.quantity {
+            q if *q == Quantity::WIND_SPEED => (Kind::WindSpeed, Some(Quantity::WIND_DIRECTION)),
+            q if *q == Quantity::WIND_DIRECTION => {
+                (Kind::WindDirection, Some(Quantity::WIND_SPEED))
+            }
+            _ => (Kind::Amount, None),
+        };
+        let partner = partner.filter(|_| wants(Statistic::Resultant));
+        let reporting_period = match wants(Statistic::Coverage).then(|| declared_period(&series)) {
+            Some(None) => shard.usual_gap(&info.station, &info.quantity)?,
+            declared => declared.flatten(),
+        };
+        let mut filler = Filler {
+            grouping,
+            buckets: &mut buckets,
+            found: &mut found,
+            room: &mut room,
+            period: period.clone(),
+            reporting_period: reporting_period.unwrap_or(MINUTE),
+            keeps_values: grouping.has_percentile(),
+            converter,
+            tally: Tally::new(kind),
+            bucket: 0..0,
+            minute_end: Millis::MIN,
+            partners: Vec::new(),
+            left_out: None,
+        };
+        let detail = match hours_will_do && partner.is_none() {
+            true => Detail::least_for(&info.quantity),
+            false => Detail::Points,
+        };
+        walk.each_view(&info, period, detail, |view| {
+            filler.take_view(view, &info.quantity, partner.as_ref(), &mut scratch)
+        })
+        .await?;
+        filler.close_bucket();
+        let left_out = filler.left_out;
+
+        if !found.start.is_empty() {
+            visit(&series, &found);
+            found.start.clear();
+            found.end.clear();
+            found.columns.iter_mut().for_each(Vec::clear);
+        }
+        if let Some(time) = left_out {
+            return Ok(Some(Bookmark { station: info.station, quantity: info.quantity, time }));
+        }
+    }
+    Ok(None)
+}
+
+/// Sorts one series into buckets as it streams past.
+struct Filler<'a, 'zone> {
+    grouping: &'a Grouping,
+    buckets: &'a mut Buckets<'zone>,
+    found: &'a mut Aggregated,
+    /// Buckets that the page can still take.
+    room: &'a mut usize,
+    period: Range<Millis>,
+    reporting_period: Millis,
+    keeps_values: bool,
+    converter: Converter,
+    tally: Tally,
+    bucket: Range<Millis>,
+    minute_end: Millis,
+    /// The other half of the wind, for the view in hand.
+    partners: Vec<Point>,
+    /// The start of the first bucket that did not fit on the page.
+    left_out: Option<Millis>,
+}
+
+impl Filler<'_, '_> {
+    fn take_view(
+        &mut self,
+        view: &View,
+        quantity: &Quantity,
+        partner: Option<&Quantity>,
+        scratch: &mut Scratch,
+    ) -> Result<ControlFlow<()>, Error> {
+        if let Some(partner) = partner {
+            self.partners.clear();
+            let _ = view.scan(partner, scratch, &mut |segment| {
+                if let Segment::Points(points) = segment {
+                    self.partners.extend(points.iter().filter(|point| point.counts()));
+                }
+                ControlFlow::Continue(())
+            })?;
+        }
+        let flow = view.scan(quantity, scratch, &mut |segment| match segment {
+            Segment::Points(points) => self.take_points(points),
+            Segment::Hours(hours) => hours.iter().try_for_each(|hour| self.take_hour(hour)),
+        })?;
+        if self.tally.values.len() > PERCENTILE_READINGS {
+            return Err(Error::BucketTooLarge(PERCENTILE_READINGS));
+        }
+        Ok(flow)
+    }
+
+    fn take_points(&mut self, points: &[Point]) -> ControlFlow<()> {
+        for point in points.iter().filter(|point| point.counts()) {
+            if point.time >= self.minute_end {
+                self.begin_minute(point.time)?;
+            }
+            let value = self.converter.apply(point.value, point.unit);
+            self.tally.add(value);
+            if self.keeps_values {
+                self.tally.values.push(value);
+            }
+            if !self.partners.is_empty() {
+                self.pair_with_partner(point.time, value);
+            }
+        }
+        if self.tally.values.len() > PERCENTILE_READINGS {
+            return ControlFlow::Break(());
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn pair_with_partner(&mut self, time: Millis, value: f64) {
+        if let Ok(at) = self.partners.binary_search_by_key(&time, |partner| partner.time) {
+            // Speeds weigh alike whatever unit each came in. A direction converts to nothing.
+            let Point { value: partner, unit, .. } = self.partners[at];
+            let to_standard = unit.conversion(Unit::MetresPerSecond, &Quantity::WIND_SPEED, 0.0);
+            self.tally.add_wind(value, to_standard.map_or(partner, |to| to.apply(partner)));
+        }
+    }
+
+    fn take_hour(&mut self, hour: &Hour) -> ControlFlow<()> {
+        self.reach(hour.start + HOUR - 1)?;
+        let minutes = f64::from(hour.minutes.count_ones());
+        let mut convert = |value| self.converter.apply(value, hour.unit);
+        self.tally.add_hour(&Hour {
+            min: convert(hour.min),
+            max: convert(hour.max),
+            sum_of_minute_means: convert(hour.sum_of_minute_means / minutes) * minutes,
+            ..*hour
+        });
+        ControlFlow::Continue(())
+    }
+
+    #[inline]
+    fn begin_minute(&mut self, time: Millis) -> ControlFlow<()> {
+        self.reach(time)?;
+        self.tally.begin_minute(time);
+        self.minute_end = match self.grouping.step.is_under_a_minute() {
+            true => self.bucket.end,
+            false => self.bucket.end.min(time - time % MINUTE + MINUTE),
+        };
+        ControlFlow::Continue(())
+    }
+
+    /// Moves on to the bucket that holds `time`, unless the page is full.
+    #[inline]
+    fn reach(&mut self, time: Millis) -> ControlFlow<()> {
+        let time = time.min(self.period.end - 1);
+        if time < self.bucket.end {
+            return ControlFlow::Continue(());
+        }
+        self.close_bucket();
+        let whole = self.buckets.around(time);
+        self.bucket = whole.start.max(self.period.start)..whole.end.min(self.period.end);
+        self.tally.begin(&self.bucket, self.reporting_period);
+        if *self.room == 0 {
+            self.left_out = Some(self.bucket.start);
+            return ControlFlow::Break(());
+        }
+        ControlFlow::Continue(())
+    }
+
+    #[inline]
+    fn close_bucket(&mut self) {
+        if self.tally.count == 0 {
+            return;
+        }
+        self.tally.close_minute();
+        self.found.start.push(self.bucket.start);
+        self.found.end.push(self.bucket.end);
+        for (column, &statistic) in self.found.columns.iter_mut().zip(&self.grouping.statistics) {
+            column.push(self.tally.value(statistic));
+        }
+        *self.room -= 1;
+    }
+}

@@ -1,0 +1,73 @@
+//! Stored readings become the numbers that people see. Charts, the API and exports all come
+//! through here, so they cannot disagree.
+//!
+//! The queries compute between their waits: run them off the runtime's own threads.
+
+mod aggregate;
+mod buckets;
+mod coverage;
+mod readings;
+mod statistic;
+mod tally;
+mod units;
+mod walk;
+
+use std::ops::Range;
+
+pub use aggregate::{Aggregated, Grouping, aggregates};
+pub use buckets::{Buckets, Step};
+use model::{Millis, Quantity, StationId, Unit};
+pub use readings::{committed, latest, readings};
+pub use statistic::Statistic;
+
+/// Wider than any reading's time, and within the calendar's range.
+pub const ALL_TIME: Range<Millis> = 0..180_000_000_000_000;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Storage(#[from] storage::Error),
+    #[error("a percentile may cover {0} readings, and one bucket has more; use a shorter step")]
+    BucketTooLarge(usize),
+}
+
+impl From<storage::Damage> for Error {
+    fn from(damage: storage::Damage) -> Self {
+        Self::Storage(damage.into())
+    }
+}
+
+/// Which readings, and in what unit. An empty list means all.
+#[derive(Debug, Clone)]
+pub struct Selection {
+    pub stations: Vec<StationId>,
+    pub quantities: Vec<Quantity>,
+    pub period: Range<Millis>,
+    /// Series that it does not apply to keep their own.
+    pub unit: Option<Unit>,
+    /// °C
+    pub reference_temperature: f64,
+}
+
+/// What a run of results belongs to.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Series {
+    pub station: StationId,
+    pub quantity: Quantity,
+    pub unit: Unit,
+}
+
+/// Where a page of results starts.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Bookmark {
+    pub station: StationId,
+    pub quantity: Quantity,
+    pub time: Millis,
+}
+
+#[derive(Debug, Clone)]
+pub struct Page {
+    pub start: Option<Bookmark>,
+    /// Readings or buckets.
+    pub rows: usize,
+}

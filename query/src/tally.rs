@@ -1,0 +1,184 @@
+//! The statistics of one bucket, gathered from points and from hourly summaries alike.
+
+use std::ops::Range;
+
+use model::{Millis, decimal::without_noise};
+use storage::Hour;
+
+use crate::{Statistic, coverage::Coverage};
+
+/// A mean vector shorter than this has no direction.
+const CANCELLED: f64 = 1e-9;
+
+/// A mean in which every minute weighs the same, however many values it has.
+#[derive(Debug, Clone, Copy, Default)]
+struct MeanOfMinutes {
+    open_sum: f64,
+    open_count: u32,
+    sum: f64,
+    minutes: u32,
+}
+
+impl MeanOfMinutes {
+    #[inline]
+    fn add(&mut self, value: f64) {
+        self.open_sum += value;
+        self.open_count += 1;
+    }
+
+    #[inline]
+    fn close_minute(&mut self) {
+        if self.open_count > 0 {
+            self.sum += self.open_sum / f64::from(self.open_count);
+            self.minutes += 1;
+            (self.open_sum, self.open_count) = (0.0, 0);
+        }
+    }
+
+    fn mean(&self) -> f64 {
+        self.sum / f64::from(self.minutes)
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+struct MeanVector {
+    east: MeanOfMinutes,
+    north: MeanOfMinutes,
+}
+
+impl MeanVector {
+    fn add(&mut self, degrees: f64, length: f64) {
+        let (sine, cosine) = degrees.to_radians().sin_cos();
+        self.east.add(length * sine);
+        self.north.add(length * cosine);
+    }
+
+    fn close_minute(&mut self) {
+        self.east.close_minute();
+        self.north.close_minute();
+    }
+
+    fn length(&self) -> f64 {
+        self.east.mean().hypot(self.north.mean())
+    }
+
+    fn direction(&self) -> f64 {
+        if self.length() < CANCELLED || self.length().is_nan() {
+            return f64::NAN;
+        }
+        let degrees = self.east.mean().atan2(self.north.mean()).to_degrees();
+        without_noise(degrees.rem_euclid(360.0), 360.0) % 360.0
+    }
+}
+
+/// What a series' values are.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Kind {
+    Amount,
+    WindSpeed,
+    WindDirection,
+}
+
+#[derive(Debug)]
+pub struct Tally {
+    kind: Kind,
+    pub count: u64,
+    min: f64,
+    max: f64,
+    mean: MeanOfMinutes,
+    direction: MeanVector,
+    wind: MeanVector,
+    coverage: Coverage,
+    /// Kept only when a percentile is wanted.
+    pub values: Vec<f64>,
+}
+
+impl Tally {
+    pub fn new(kind: Kind) -> Self {
+        let (mean, direction, wind, coverage, values) = Default::default();
+        Self { kind, count: 0, min: 0.0, max: 0.0, mean, direction, wind, coverage, values }
+    }
+
+    #[inline]
+    pub fn begin(&mut self, bucket: &Range<Millis>, reporting_period: Millis) {
+        (self.count, self.min, self.max) = (0, f64::INFINITY, f64::NEG_INFINITY);
+        (self.mean, self.direction, self.wind) = Default::default();
+        self.coverage = Coverage::new(bucket, reporting_period);
+        self.values.clear();
+    }
+
+    /// Call before adding the first value of each minute.
+    #[inline]
+    pub fn begin_minute(&mut self, time: Millis) {
+        self.close_minute();
+        self.coverage.add_minute(time);
+    }
+
+    #[inline]
+    pub fn close_minute(&mut self) {
+        self.mean.close_minute();
+        if self.kind != Kind::Amount {
+            self.direction.close_minute();
+            self.wind.close_minute();
+        }
+    }
+
+    #[inline]
+    fn widen(&mut self, min: f64, max: f64) {
+        self.min = if min < self.min { min } else { self.min };
+        self.max = if max > self.max { max } else { self.max };
+    }
+
+    #[inline]
+    pub fn add(&mut self, value: f64) {
+        self.count += 1;
+        self.widen(value, value);
+        self.mean.add(value);
+        if self.kind == Kind::WindDirection {
+            self.direction.add(value, 1.0);
+        }
+    }
+
+    /// `partner` is the direction that goes with a speed, or the speed that goes with a direction.
+    pub fn add_wind(&mut self, value: f64, partner: f64) {
+        match self.kind {
+            Kind::WindDirection => self.wind.add(value, partner),
+            _ => self.wind.add(partner, value),
+        }
+    }
+
+    #[inline]
+    pub fn add_hour(&mut self, hour: &Hour) {
+        self.count += u64::from(hour.count);
+        self.widen(hour.min, hour.max);
+        self.mean.sum += hour.sum_of_minute_means;
+        self.mean.minutes += hour.minutes.count_ones();
+        self.coverage.add_minutes(hour.start, hour.minutes);
+    }
+
+    /// NaN where the statistic has no value. The last minute must have been closed.
+    #[inline]
+    pub fn value(&mut self, statistic: Statistic) -> f64 {
+        let tidy = |value: f64| without_noise(value, value);
+        match (statistic, self.kind) {
+            (Statistic::Mean, Kind::WindDirection) => self.direction.direction(),
+            (Statistic::Mean, _) => tidy(self.mean.mean()).max(self.min).min(self.max),
+            (Statistic::Min, _) => self.min,
+            (Statistic::Max, _) => self.max,
+            (Statistic::Count, _) => self.count as f64,
+            (Statistic::Coverage, _) => self.coverage.share(),
+            (Statistic::Resultant, Kind::WindDirection) => self.wind.direction(),
+            (Statistic::Resultant, _) => tidy(self.wind.length()),
+            (Statistic::Percentile(percent), _) => percentile(&mut self.values, percent),
+        }
+    }
+}
+
+/// Interpolates linearly between the two nearest ranks.
+fn percentile(values: &mut [f64], percent: f64) -> f64 {
+    let rank = percent * (values.len() - 1) as f64 / 100.0;
+    let (_, &mut below, higher) = values.select_nth_unstable_by(rank as usize, f64::total_cmp);
+    let above = higher.iter().copied().reduce(f64::min).unwrap_or(below);
+    let between = below + (above - below) * rank.fract();
+    if between == below { below } else { without_noise(between, between) }
+}

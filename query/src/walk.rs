@@ -1,0 +1,98 @@
+//! Goes through the selected series in order, and fetches their readings a bounded piece at a time.
+
+use std::{
+    collections::VecDeque,
+    ops::{Bound, ControlFlow, Range},
+};
+
+use model::{Millis, StationId};
+use storage::{Detail, SeriesInfo, Shard, View};
+
+use crate::{Bookmark, Error, Selection};
+
+const SERIES_AT_ONCE: usize = 8192;
+
+pub struct Walk<'a> {
+    shard: &'a Shard,
+    selection: &'a Selection,
+    start: Option<&'a Bookmark>,
+    upcoming: VecDeque<SeriesInfo>,
+    /// The last station listed, while more may follow it.
+    listed_to: Option<StationId>,
+    /// Views of the next stations, read ahead: with points, and with hours.
+    ahead: [VecDeque<View>; 2],
+}
+
+impl<'a> Walk<'a> {
+    pub fn new(shard: &'a Shard, selection: &'a Selection, start: Option<&'a Bookmark>) -> Self {
+        let (upcoming, listed_to, ahead) = Default::default();
+        let mut walk = Self { shard, selection, start, upcoming, listed_to, ahead };
+        walk.list(start.map_or(Bound::Unbounded, |start| Bound::Included(&start.station)));
+        if let Some(start) = start {
+            walk.upcoming.retain(|s| s.station != start.station || s.quantity >= start.quantity);
+        }
+        walk
+    }
+
+    fn list(&mut self, from: Bound<&StationId>) {
+        let Selection { stations, quantities, .. } = self.selection;
+        let series = self.shard.series(stations, quantities, from, SERIES_AT_ONCE);
+        let may_go_on = series.len() >= SERIES_AT_ONCE;
+        self.listed_to = series.last().filter(|_| may_go_on).map(|last| last.station.clone());
+        self.upcoming = series.into();
+    }
+
+    /// The next series, and the period of it that is still wanted.
+    pub fn next(&mut self) -> Option<(SeriesInfo, Range<Millis>)> {
+        if self.upcoming.is_empty() {
+            let last = self.listed_to.take()?;
+            self.list(Bound::Excluded(&last));
+        }
+        let series = self.upcoming.pop_front()?;
+        let mut period = self.selection.period.clone();
+        if let Some(start) = self.start.take()
+            && (&start.station, &start.quantity) == (&series.station, &series.quantity)
+        {
+            period.start = period.start.max(start.time);
+        }
+        Some((series, period))
+    }
+
+    /// Shows `visit` the views that cover `period` of the current series, until it breaks off.
+    pub async fn each_view(
+        &mut self,
+        series: &SeriesInfo,
+        mut period: Range<Millis>,
+        detail: Detail,
+        mut visit: impl FnMut(&View) -> Result<ControlFlow<()>, Error>,
+    ) -> Result<(), Error> {
+        while period.start < period.end && period.start <= series.newest.time {
+            let own;
+            let view = if period == self.selection.period {
+                self.read_ahead(&series.station, detail).await?
+            } else {
+                own =
+                    self.shard.read([&series.station].into_iter(), period.clone(), detail).await?;
+                &own[0]
+            };
+            if visit(view)?.is_break() {
+                break;
+            }
+            period.start = view.period().end;
+        }
+        Ok(())
+    }
+
+    async fn read_ahead(&mut self, station: &StationId, detail: Detail) -> Result<&View, Error> {
+        let ahead = &mut self.ahead[usize::from(detail == Detail::Hours)];
+        while ahead.pop_front_if(|view| view.station() != station).is_some() {}
+        if ahead.is_empty() {
+            let mut previous = station;
+            let following = self.upcoming.iter().map(|series| &series.station);
+            let distinct = following.filter(|&next| std::mem::replace(&mut previous, next) != next);
+            let stations = [station].into_iter().chain(distinct);
+            *ahead = self.shard.read(stations, self.selection.period.clone(), detail).await?.into();
+        }
+        Ok(&ahead[0])
+    }
+}

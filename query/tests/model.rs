@@ -1,0 +1,260 @@
+//! Random writes, repeats, conflicts, seals, compactions, crashes and queries, against a plain map.
+
+use std::collections::BTreeMap;
+
+use airshed_query::{
+    Aggregated, Grouping, Page, Selection, Statistic, aggregates, latest, readings,
+};
+use model::{
+    Batch, Flag, Millis, Point, Quantity, SourceId, StationId, Unit,
+    time::{DAY, HOUR, MINUTE},
+};
+use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
+use storage::{DataFolder, Rules, Sealing, Shard, Write};
+
+const START: Millis = 1_767_225_600_000;
+const SPAN: Millis = 6 * DAY;
+
+type Key = (StationId, Quantity);
+
+struct World {
+    random: Xoshiro256PlusPlus,
+    shard: Shard,
+    expected: BTreeMap<Key, BTreeMap<Millis, Point>>,
+    sent: Vec<Vec<(Key, Point)>>,
+}
+
+fn close(a: f64, b: f64) -> bool {
+    (a - b).abs() <= 1e-9 * a.abs().max(1e-3)
+}
+
+impl World {
+    fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
+        choices[self.random.random_range(0..choices.len())].clone()
+    }
+
+    fn station(&mut self) -> StationId {
+        self.pick(&["a", "b", "东"]).parse().unwrap()
+    }
+
+    fn quantity(&mut self) -> Quantity {
+        self.pick(&["h2s", "nh3", "noise"]).parse().unwrap()
+    }
+
+    /// A run of readings. A value follows from its time, unless it is meant to conflict.
+    fn run(&mut self) -> Vec<(Key, Point)> {
+        let (station, quantities) = (self.station(), [self.quantity(), self.quantity()]);
+        let start = START + self.random.random_range(0..SPAN / 5000) * 5000;
+        let (gap, count) = self.pick(&[
+            (5000, 3),
+            (5000, 9000),
+            (20_000, 2500),
+            (60_000, 700),
+            (7777, 400),
+            (2 * DAY, 3),
+        ]);
+        let mut run = Vec::new();
+        for time in (0..count).map(|n| start + n * gap) {
+            for quantity in &quantities {
+                let usual = (time / 1000 * 7919 % 2003 - 100) as f64 / 100.0;
+                let (value, flag) = match self.random.random_range(0..400) {
+                    0 => (f64::NAN, Flag::Fault),
+                    1 => (900.0, Flag::Warmup),
+                    2 if count < 1000 => (usual / 3.0, Flag::OverRange),
+                    3 => continue,
+                    _ => (usual, Flag::Ok),
+                };
+                let (source, unit) = (SourceId(count as u32), quantity.default_unit());
+                run.push((
+                    (station.clone(), quantity.clone()),
+                    Point { time, value, source, unit, flag },
+                ));
+            }
+        }
+        if self.random.random_bool(0.3) {
+            run.reverse();
+        }
+        run
+    }
+
+    async fn write(&mut self) {
+        let (mut writes, mut verdicts) = (Vec::new(), Vec::new());
+        for _ in 0..self.random.random_range(1..4) {
+            let resent = self.random.random_range(0..3 * self.sent.len() + 1);
+            let rows =
+                self.sent.get(resent).cloned().unwrap_or_else(|| [self.run(), self.run()].concat());
+            let (mut batch, mut verdict) = (Batch::default(), [0; 3]);
+            for (key, point) in &rows {
+                batch.push(&key.0, &key.1, *point, 0);
+                let series = self.expected.entry(key.clone()).or_default();
+                let known = series
+                    .get(&point.time)
+                    .map(|first| first.value.to_bits() == point.value.to_bits());
+                verdict[known.map_or(0, |same| if same { 1 } else { 2 })] += 1;
+                series.entry(point.time).or_insert(*point);
+            }
+            self.sent.push(rows);
+            writes.push(Write::new(batch));
+            verdicts.push(verdict);
+        }
+        self.shard.commit(&mut writes, &Rules::default()).await.unwrap();
+        for (write, expected) in writes.into_iter().zip(verdicts) {
+            let verdict = write.finish().1;
+            assert_eq!([verdict.stored, verdict.repeated, verdict.refused.len()], expected);
+        }
+    }
+
+    fn selection(&mut self) -> Selection {
+        let grain = self.pick(&[1, HOUR, DAY]);
+        let mut time = || START + self.random.random_range(-DAY..SPAN + DAY) / grain * grain;
+        let (a, b) = (time(), time());
+        let (stations, quantities) = (vec![self.station(), self.station()], vec![self.quantity()]);
+        let (stations, quantities) =
+            (self.pick(&[stations, vec![]]), self.pick(&[quantities, vec![]]));
+        Selection {
+            stations,
+            quantities,
+            period: a.min(b)..a.max(b),
+            unit: None::<Unit>,
+            reference_temperature: 25.0,
+        }
+    }
+
+    fn selected(&self, selection: &Selection) -> BTreeMap<Key, Vec<Point>> {
+        let Selection { stations, quantities, period, .. } = selection;
+        let wanted = |key: &Key| {
+            (stations.is_empty() || stations.contains(&key.0))
+                && (quantities.is_empty() || quantities.contains(&key.1))
+        };
+        let series = self.expected.iter().filter(|(key, _)| wanted(key));
+        let series = series.map(|(key, points)| {
+            (key.clone(), Vec::from_iter(points.range(period.clone()).map(|(_, p)| *p)))
+        });
+        series.filter(|(_, points)| !points.is_empty()).collect()
+    }
+
+    async fn check_readings(&mut self) {
+        let (selection, mut found) = (self.selection(), BTreeMap::<Key, Vec<Point>>::new());
+        let mut page = Page { start: None, rows: self.pick(&[5000, usize::MAX]) };
+        loop {
+            let keep = |series: &airshed_query::Series, points: &[Point]| {
+                found
+                    .entry((series.station.clone(), series.quantity.clone()))
+                    .or_default()
+                    .extend(points);
+            };
+            page.start = readings(&self.shard, &selection, &page, keep).await.unwrap();
+            if page.start.is_none() {
+                break;
+            }
+        }
+        assert!(found == self.selected(&selection), "{selection:?}");
+        latest(&self.shard, &selection, |series, point| {
+            let expected = &self.expected[&(series.station.clone(), series.quantity.clone())];
+            assert_eq!(expected.values().last(), Some(point));
+        });
+    }
+
+    async fn check_aggregates(&mut self) {
+        let selection = self.selection();
+        let (step, length) =
+            self.pick(&[("1h", HOUR), ("6h", 6 * HOUR), ("1d", DAY), ("5m", 5 * MINUTE)]);
+        let (zone, offset) =
+            self.pick(&[("UTC", 0), ("-03:00", -3 * HOUR), ("+05:45", 345 * MINUTE)]);
+        let statistics = Statistic::DEFAULT.into();
+        let grouping =
+            Grouping { step: step.parse().unwrap(), zone: zone.parse().unwrap(), statistics };
+        let (mut page, mut found) =
+            (Page { start: None, rows: self.pick(&[300, usize::MAX]) }, Vec::new());
+        loop {
+            let keep = |_: &_, buckets: &Aggregated| {
+                let row = |at: usize| {
+                    (
+                        buckets.start[at],
+                        Vec::from_iter(buckets.columns.iter().map(|column| column[at])),
+                    )
+                };
+                found.extend((0..buckets.start.len()).map(row));
+            };
+            page.start =
+                aggregates(&self.shard, &selection, &grouping, &page, |_| Some(MINUTE), keep)
+                    .await
+                    .unwrap();
+            if page.start.is_none() {
+                break;
+            }
+        }
+
+        let (mut found, period) = (found.into_iter(), &selection.period);
+        for mut points in self.selected(&selection).into_values() {
+            points.retain(Point::counts);
+            for bucket in
+                points.chunk_by(|a, b| (a.time + offset) / length == (b.time + offset) / length)
+            {
+                let whole = (bucket[0].time + offset) / length * length - offset;
+                let (start, end) = (whole.max(period.start), (whole + length).min(period.end));
+                let values =
+                    |points: &[Point]| Vec::from_iter(points.iter().map(|point| point.value));
+                let mean = |values: Vec<f64>| values.iter().sum::<f64>() / values.len() as f64;
+                let minutes = Vec::from_iter(
+                    bucket
+                        .chunk_by(|a, b| a.time / MINUTE == b.time / MINUTE)
+                        .map(values)
+                        .map(mean),
+                );
+                let coverage =
+                    minutes.len() as f64 / ((end - 1) / MINUTE - start / MINUTE + 1) as f64;
+                let extreme =
+                    |pick: fn(f64, f64) -> f64| values(bucket).into_iter().reduce(pick).unwrap();
+
+                let (time, row) = found.next().unwrap();
+                assert_eq!(
+                    (time, &row[1..]),
+                    (
+                        start,
+                        &[extreme(f64::min), extreme(f64::max), bucket.len() as f64, coverage][..]
+                    )
+                );
+                assert!(close(row[0], mean(minutes)), "{selection:?} {grouping:?}");
+            }
+        }
+        assert_eq!(found.next(), None);
+    }
+}
+
+async fn live_through(seed: u64) {
+    let directory = tempfile::tempdir().unwrap();
+    let folder = DataFolder::open(directory.path()).unwrap();
+    let (random, shard) =
+        (Xoshiro256PlusPlus::seed_from_u64(seed), Shard::open(&folder).await.unwrap());
+    let mut world = World { random, shard, expected: BTreeMap::new(), sent: Vec::new() };
+    for _ in 0..60 {
+        match world.random.random_range(0..20) {
+            0..6 => world.write().await,
+            6..9 => world.shard.seal(Sealing::Routine).await.unwrap(),
+            9 => world.shard.compact().await.unwrap(),
+            10 => {
+                // The old owner is simply abandoned, and must find that it can write no more.
+                let old = std::mem::replace(&mut world.shard, Shard::open(&folder).await.unwrap());
+                assert!(matches!(old.seal(Sealing::Routine).await, Err(storage::Error::Fenced)));
+            }
+            11..14 => world.check_readings().await,
+            _ => world.check_aggregates().await,
+        }
+    }
+    world.shard.close().await;
+    let verified = Shard::verify(&folder).await.unwrap();
+    assert_eq!(
+        (verified.damage, verified.readings),
+        (vec![], world.expected.values().map(BTreeMap::len).sum())
+    );
+}
+
+#[tokio::test]
+async fn storage_and_queries_agree_with_a_plain_map() {
+    let seeds = std::env::var("AIRSHED_TEST_SEEDS").map_or(4, |seeds| seeds.parse().unwrap());
+    for seed in 0..seeds {
+        println!("seed {seed}");
+        live_through(seed).await;
+    }
+}

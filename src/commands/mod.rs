@@ -1,0 +1,23 @@
+pub mod demo;
+pub mod maintain;
+pub mod replay;
+pub mod serve;
+pub mod sim;
+
+use std::io::{self, Write};
+
+use files::csv_out::{READINGS_HEADER, put_reading, text_cells};
+use protocols::Sample;
+
+/// Writes CSV to standard output. A reader that has seen enough, such as `head`, is no error.
+fn print_samples(samples: &[Sample], with_header: bool) -> anyhow::Result<()> {
+    let mut out = if with_header { READINGS_HEADER.into() } else { Vec::new() };
+    for Sample { station, quantity, time, value, unit, flag } in samples {
+        let names = text_cells(&[station.as_ref().map_or("", |id| id.as_str()), quantity.name()]);
+        put_reading(&mut out, &names, *time, value.unwrap_or(f64::NAN), *unit, *flag);
+    }
+    match io::stdout().write_all(&out) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,61 @@
+//! The command line, and the wiring of the crates.
+
+mod commands;
+mod config;
+mod embedded;
+mod http;
+mod server;
+
+use std::{path::PathBuf, process::ExitCode};
+
+use clap::Parser;
+use commands::{demo, maintain, replay, serve, sim};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Air-quality monitoring for industrial sites.
+#[derive(Parser)]
+#[command(name = "airshed", version)]
+enum Command {
+    /// Show a simulated site, through a real gateway into a real server
+    Demo(demo::Arguments),
+    /// Run the whole platform on this machine
+    Serve(serve::Arguments),
+    /// Run a base station: read sensors, spool to disk, send to a server
+    Gateway {
+        /// The gateway's TOML file
+        #[arg(long, value_name = "FILE")]
+        config: PathBuf,
+    },
+    /// Run simulated stations, on virtual serial ports or over MQTT
+    Sim(sim::Arguments),
+    /// Play a recorded CSV file through simulated stations and a gateway
+    Replay(replay::Arguments),
+    /// Seal all readings and give free space back, as a running server does by itself
+    Compact(maintain::Compact),
+    /// Check every stored byte
+    Verify(maintain::Verify),
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    let command = Command::parse();
+    gateway::process::prepare();
+    let outcome = match command {
+        Command::Demo(arguments) => demo::run(arguments).await,
+        Command::Serve(arguments) => serve::run(arguments).await,
+        Command::Gateway { config } => gateway::run(&config).await.map_err(Into::into),
+        Command::Sim(arguments) => sim::run(arguments).await,
+        Command::Replay(arguments) => replay::run(arguments).await,
+        Command::Compact(arguments) => maintain::compact(arguments).await,
+        Command::Verify(arguments) => maintain::verify(arguments).await,
+    };
+    outcome.map_or_else(
+        |error| {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}

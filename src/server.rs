@@ -1,0 +1,51 @@
+//! What `serve` and `demo` share: the platform behind its HTTP listener.
+
+use std::path::Path;
+
+use anyhow::Result;
+use app::{App, Settings};
+use axum::Router;
+
+use crate::http::{Listener, Serving};
+
+pub const DEFAULT_HTTP: &str = "127.0.0.1:8080";
+
+pub struct Server {
+    pub app: App,
+    pub url: String,
+    serving: Serving,
+}
+
+impl Server {
+    /// It answers requests from here on, but is not yet healthy.
+    pub async fn start(
+        data: &Path,
+        settings: Settings,
+        listener: Listener,
+        adjust: fn(Router) -> Router,
+    ) -> Result<Self> {
+        let admin_token =
+            std::env::var("AIRSHED_ADMIN_TOKEN").ok().filter(|token| !token.is_empty());
+        let app = App::open(data, settings, admin_token.as_deref()).await?;
+        let url = listener.url();
+        tracing::info!("serving {} at {url}", data.display());
+        Ok(Self { serving: listener.serve(adjust(web::router(app.clone()))), app, url })
+    }
+
+    /// Runs `work` until it fails or `stop` comes, and then stops cleanly.
+    pub async fn run(
+        self,
+        stop: impl Future<Output = ()>,
+        work: impl Future<Output = Result<()>>,
+    ) -> Result<()> {
+        let outcome = tokio::select! {
+            outcome = work => outcome,
+            () = stop => Ok(()),
+        };
+        self.app.begin_stopping();
+        let stopped = self.serving.stop().await;
+        self.app.close().await;
+        tracing::info!("stopped");
+        outcome.and(stopped)
+    }
+}

@@ -1,0 +1,137 @@
+//! A column of integers whose length the reader knows. From four values on, a byte names the form:
+//!
+//! - `DELTAS`: each value's difference from the one before. Shorter columns are always this.
+//! - `STEADY`: the first value and a constant step.
+//! - `PCO + n`: the first value, then `pco`'s bytes for each value's distance from a running
+//!   average that moves 1/2ⁿ of the way to each value. Noise around a slow drift, which is what
+//!   sensors give, is up to a third smaller measured from an average than from the last value.
+
+use model::envelope::Unreadable::Malformed;
+use pco::{ChunkConfig, DeltaSpec, ModeSpec, standalone};
+
+use super::{
+    Decoded, Effort, PCO_FROM,
+    varint::{self, Cursor},
+};
+
+const FORM_FROM: usize = 4;
+const DELTAS: u8 = 0;
+const STEADY: u8 = 1;
+const PCO: u8 = 2;
+const MAX_SMOOTHING: u8 = 4;
+
+/// In 256ths. Wrapping is harmless, since the decoder wraps alike.
+struct Average {
+    level: i64,
+    smoothing: u8,
+}
+
+impl Average {
+    fn new(first: i64, smoothing: u8) -> Self {
+        Self { level: first << 8, smoothing }
+    }
+
+    #[inline]
+    fn expected(&self) -> i64 {
+        self.level.wrapping_add(128) >> 8
+    }
+
+    #[inline]
+    fn follow(&mut self, value: i64) {
+        let step = (value << 8).wrapping_sub(self.level) >> self.smoothing;
+        self.level = self.level.wrapping_add(step);
+    }
+}
+
+fn distances(values: &[i64], smoothing: u8) -> impl Iterator<Item = i64> {
+    let mut average = Average::new(values[0], smoothing);
+    values.iter().map(move |&value| {
+        let distance = value.wrapping_sub(average.expected());
+        average.follow(value);
+        distance
+    })
+}
+
+fn best_smoothing(values: &[i64]) -> u8 {
+    // A float's bits rise with its logarithm, which is about what a distance costs to store.
+    let cost = |distance: i64| u64::from(((distance as f32).abs() + 0.5).to_bits());
+    let stretches = || values.chunks(256).step_by(values.len().div_ceil(1024));
+    let total = |&smoothing: &u8| {
+        stretches().map(|stretch| distances(stretch, smoothing).map(cost).sum::<u64>()).sum::<u64>()
+    };
+    (0..=MAX_SMOOTHING).min_by_key(total).unwrap_or(0)
+}
+
+#[inline]
+pub fn write(out: &mut Vec<u8>, values: &[i64], effort: Effort) {
+    if values.len() >= FORM_FROM {
+        let step = values[1].wrapping_sub(values[0]);
+        if values.windows(2).all(|pair| pair[1].wrapping_sub(pair[0]) == step) {
+            out.push(STEADY);
+            varint::put_signed(out, values[0]);
+            return varint::put_signed(out, step);
+        }
+        if effort == Effort::Dense && values.len() >= PCO_FROM {
+            return write_pco(out, values);
+        }
+        out.push(DELTAS);
+    }
+    let mut previous = 0;
+    for &value in values {
+        varint::put_signed(out, value.wrapping_sub(previous));
+        previous = value;
+    }
+}
+
+fn write_pco(out: &mut Vec<u8>, values: &[i64]) {
+    let smoothing = best_smoothing(values);
+    let distances: Vec<i64> = distances(values, smoothing).collect();
+    let config =
+        ChunkConfig::default().with_mode_spec(ModeSpec::Classic).with_delta_spec(DeltaSpec::NoOp);
+    let packed = standalone::simple_compress(&distances, &config).expect("the settings are valid");
+    out.push(PCO + smoothing);
+    varint::put_signed(out, values[0]);
+    varint::put_bytes(out, &packed);
+}
+
+/// Replaces the contents of `values`.
+#[inline]
+pub fn read(input: &mut Cursor, count: usize, values: &mut Vec<i64>) -> Decoded<()> {
+    values.clear();
+    match if count >= FORM_FROM { input.byte()? } else { DELTAS } {
+        DELTAS => {
+            let mut value = 0i64;
+            values.reserve(count);
+            for _ in 0..count {
+                value = value.wrapping_add(input.signed()?);
+                values.push(value);
+            }
+        }
+        STEADY => {
+            let (first, step) = (input.signed()?, input.signed()?);
+            values.extend((0..count as i64).map(|n| first.wrapping_add(step.wrapping_mul(n))));
+        }
+        form if form - PCO <= MAX_SMOOTHING => {
+            let mut average = Average::new(input.signed()?, form - PCO);
+            read_pco(input, count, values)?;
+            for value in values {
+                *value = value.wrapping_add(average.expected());
+                average.follow(*value);
+            }
+        }
+        _ => return Err(Malformed),
+    }
+    Ok(())
+}
+
+pub(super) fn read_pco<T: pco::data_types::Number>(
+    input: &mut Cursor,
+    count: usize,
+    numbers: &mut Vec<T>,
+) -> Decoded<()> {
+    numbers.resize(count, T::default());
+    match standalone::simple_decompress_into(input.bytes()?, numbers) {
+        Ok(progress) if progress.n_processed == count => Ok(()),
+        _ => Err(Malformed),
+    }
+}

@@ -1,0 +1,17 @@
+//! Everything that is kept: a [`Shard`] of readings and the [`Catalog`]. All SQL lives here.
+
+pub mod catalog;
+mod codec;
+mod error;
+mod folder;
+mod shard;
+mod sqlite;
+
+pub use catalog::Catalog;
+pub use codec::summary::Hour;
+pub use error::{Damage, Error, Result};
+pub use folder::DataFolder;
+pub use shard::{
+    Backlog, Cause, Commit, Detail, Rules, Scratch, Sealing, Segment, SeriesInfo, Shard, Verdict,
+    Verification, View, Write,
+};

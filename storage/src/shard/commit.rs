@@ -1,0 +1,213 @@
+//! A group commit: admit each write, store one journal row, then show it all in the head.
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+use model::{Quantity, StationId, Unit};
+
+use super::{
+    Commit, Rules, Shard, Write,
+    admit::Admission,
+    chunk::Blob,
+    sql,
+    state::{Head, Saved},
+    write::{Encoder, Part},
+};
+use crate::{Damage, Result};
+
+/// Bounds the chunks that are in memory at once while late data is checked for repeats.
+const STATIONS_AT_ONCE: usize = 128;
+
+/// What is stored near a part that needs a closer look.
+struct Surroundings {
+    head: Head,
+    chunks: Vec<Blob>,
+    series: Vec<(Quantity, Unit)>,
+}
+
+/// The parts admitted so far. Later parts of the group must be checked against them too.
+#[derive(Default)]
+struct Group {
+    /// A write, one of its parts, and the station's previous entry in this list.
+    admitted: Vec<(usize, usize, Option<usize>)>,
+    newest: HashMap<StationId, usize>,
+    series_count: usize,
+    encoder: Encoder,
+}
+
+impl Group {
+    fn earlier<'a>(
+        &self,
+        writes: &'a [Write],
+        station: &StationId,
+    ) -> impl Iterator<Item = (&'a Write, &'a Part)> {
+        let chain =
+            std::iter::successors(self.newest.get(station).copied(), |&at| self.admitted[at].2);
+        chain.map(move |at| {
+            let (write, part, _) = self.admitted[at];
+            (&writes[write], &writes[write].parts[part])
+        })
+    }
+
+    /// Settles each reading of a part that may repeat or clash with others.
+    fn examine(
+        &mut self,
+        writes: &mut [Write],
+        at: (usize, usize),
+        near: Surroundings,
+        rules: &Rules,
+    ) {
+        let (write, mut series) = (&writes[at.0], near.series);
+        let part = &write.parts[at.1];
+        let station = write.station(part);
+        let mut admission = Admission::new(write, part, rules);
+
+        let earlier: Vec<_> = self.earlier(writes, station).collect();
+        let earlier_blocks = earlier.iter().flat_map(|(write, part)| write.blocks(part));
+        for (extent, block) in near.head.blocks().chain(earlier_blocks) {
+            if write.blocks(part).any(|(own, _)| own.overlaps(&extent))
+                && let Err(cause) = admission.compare_with(&mut self.encoder, block)
+            {
+                let damage = Damage::readings(station.as_str(), extent.first, extent.last, cause);
+                admission.refuse_period(extent.first, extent.last, &damage);
+            }
+        }
+        for chunk in &near.chunks {
+            let compared = chunk.open(station.as_str()).and_then(|block| {
+                let compared = admission.compare_with(&mut self.encoder, block);
+                compared.map_err(|cause| chunk.damage(station.as_str(), cause))
+            });
+            if let Err(damage) = compared {
+                admission.refuse_period(chunk.first, chunk.last, &damage);
+            }
+        }
+        for tip in earlier.iter().flat_map(|(write, part)| write.tips(part)) {
+            if series.iter().all(|known| known.0 != tip.quantity) {
+                series.push((tip.quantity.clone(), tip.first_unit));
+            }
+        }
+        let decision = admission.finish(&mut series, &mut self.series_count);
+        decision.carry_out(&mut writes[at.0], at.1, &mut self.encoder);
+    }
+}
+
+/// Whether the part only continues series that exist, in the units that they have.
+#[inline]
+fn continues_series(write: &Write, part: &Part, saved: &Saved) -> bool {
+    write.tips(part).iter().enumerate().all(|(guess, tip)| {
+        let series = saved.find(&tip.quantity, guess);
+        !tip.mixed_units && series.is_some_and(|series| series.tip.first_unit == tip.first_unit)
+    })
+}
+
+impl Shard {
+    /// Stores what is new in `writes` with one synced commit, and fills in their verdicts. After an
+    /// error nothing is visible, and the verdicts mean nothing. Returns `None` if nothing was new.
+    ///
+    /// This computes between its waits, and must not be cancelled: give it a thread of its own.
+    pub async fn commit(&self, writes: &mut [Write], rules: &Rules) -> Result<Option<Commit>> {
+        let _one_at_a_time = self.committing.lock().await;
+        let mut group = Group { series_count: self.state().series_count, ..Group::default() };
+        group.newest.reserve(writes.iter().map(|write| write.parts.len()).sum());
+        for write in 0..writes.len() {
+            let parts = writes[write].parts.len();
+            for start in (0..parts).step_by(STATIONS_AT_ONCE) {
+                let parts = start..parts.min(start + STATIONS_AT_ONCE);
+                self.admit(&mut group, writes, write, parts, rules).await?;
+            }
+        }
+        if group.admitted.is_empty() {
+            return Ok(None);
+        }
+
+        let parts = group.admitted.iter().map(|&(w, p, _)| (&writes[w], &writes[w].parts[p]));
+        let blocks = parts.clone().flat_map(|(write, part)| {
+            write.blocks(part).map(move |(_, block)| (write.station(part), block))
+        });
+        let commit = Commit::new(self.sequence() + 1, blocks);
+        sql::append_to_journal(&self.database, self.epoch, &commit).await?;
+
+        let mut state = self.state_mut();
+        for (write, part) in parts {
+            let station = state.number_or_insert(write.station(part));
+            write.blocks(part).for_each(|(extent, block)| state.append(station, extent, block));
+            state.learn(station, write.tips(part));
+        }
+        state.sequence = commit.sequence;
+        Ok(Some(commit))
+    }
+
+    async fn admit(
+        &self,
+        group: &mut Group,
+        writes: &mut [Write],
+        write: usize,
+        parts: Range<usize>,
+        rules: &Rules,
+    ) -> Result<()> {
+        let surroundings = self.surroundings(group, writes, write, parts.clone()).await?;
+        for (part, near) in parts.zip(surroundings) {
+            if let Some(near) = near {
+                group.examine(writes, (write, part), *near, rules);
+            }
+            let admitted = &writes[write].parts[part];
+            let count = admitted.entries.len();
+            if count > 0 {
+                let station = writes[write].station(admitted).clone();
+                let previous = group.newest.insert(station, group.admitted.len());
+                group.admitted.push((write, part, previous));
+                writes[write].verdict.stored += count;
+            }
+        }
+        Ok(())
+    }
+
+    /// For each part, `None` if it can be stored as it is, which is the usual case.
+    async fn surroundings(
+        &self,
+        group: &Group,
+        writes: &[Write],
+        write: usize,
+        parts: Range<usize>,
+    ) -> Result<Vec<Option<Box<Surroundings>>>> {
+        let write = &writes[write];
+        let (mut found, mut late) = (Vec::with_capacity(parts.len()), Vec::new());
+        let nothing = (Saved::default(), Head::default());
+        {
+            let state = self.state();
+            for part in &write.parts[parts] {
+                let (id, (first, last)) = (write.station(part), write.period(part));
+                let station = state.station(id.as_str());
+                let (saved, head) =
+                    station.map_or((&nothing.0, &nothing.1), |s| (&s.saved, &s.head));
+                let head = head.within(first, last);
+                let meets_group = group.earlier(writes, id).any(|(write, part)| {
+                    let period = write.period(part);
+                    period.0 <= last && first <= period.1
+                });
+                let plain = first > saved.sealed_until
+                    && head.len() == 0
+                    && !meets_group
+                    && !part.repeats_itself
+                    && continues_series(write, part, saved);
+                if plain {
+                    found.push(None);
+                    continue;
+                }
+                for (extent, _) in write.blocks(part).filter(|b| b.0.first <= saved.sealed_until) {
+                    late.push((id.as_str(), extent.first, extent.last, found.len()));
+                }
+                let series =
+                    saved.series.iter().map(|s| (s.tip.quantity.clone(), s.tip.first_unit));
+                let near = Surroundings { head, chunks: Vec::new(), series: series.collect() };
+                found.push(Some(Box::new(near)));
+            }
+        }
+        if !late.is_empty() {
+            for (part, chunk) in sql::overlapping_chunks(&self.database, &late).await? {
+                found[part].as_mut().expect("a late part has surroundings").chunks.push(chunk);
+            }
+        }
+        Ok(found)
+    }
+}

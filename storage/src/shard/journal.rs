@@ -1,0 +1,106 @@
+//! A journal row: an envelope around `(station, block)*`, each part led by its byte length.
+
+use bytes::Bytes;
+use model::{
+    Point, Quantity, StationId,
+    envelope::{self, Unreadable},
+};
+
+use crate::{
+    Damage,
+    codec::{
+        Decoded,
+        block::{Codec, Column, Extent},
+        varint::{self, Cursor},
+    },
+};
+
+/// The readings that one group commit stored.
+#[derive(Debug, Clone)]
+pub struct Commit {
+    pub sequence: i64,
+    pub(super) bytes: Bytes,
+}
+
+impl Commit {
+    pub(super) fn new<'a>(
+        sequence: i64,
+        blocks: impl Iterator<Item = (&'a StationId, &'a [u8])> + Clone,
+    ) -> Self {
+        let size = blocks.clone().map(|(station, block)| station.as_str().len() + block.len() + 4);
+        let mut bytes = Vec::with_capacity(size.sum::<usize>() + 8);
+        envelope::wrap(&mut bytes, |out| {
+            for (station, block) in blocks {
+                varint::put_bytes(out, station.as_str().as_bytes());
+                varint::put_bytes(out, block);
+            }
+        });
+        Self { sequence, bytes: bytes.into() }
+    }
+
+    pub fn size(&self) -> usize {
+        self.bytes.len()
+    }
+
+    /// Hands over the points of each series. One series may come several times.
+    pub fn each_series(
+        &self,
+        mut visit: impl FnMut(&StationId, &Quantity, &[Point]),
+    ) -> Result<(), Damage> {
+        self.each_block(|station, _, _, columns| {
+            columns.iter().for_each(|column| visit(station, column.quantity, column.points));
+        })
+    }
+
+    pub(super) fn each_block(
+        &self,
+        visit: impl FnMut(&StationId, Extent, &[u8], &[Column]),
+    ) -> Result<(), Damage> {
+        let read = envelope::open(&self.bytes).and_then(|body| read_blocks(body, visit));
+        read.map_err(|cause| Damage::new(self.describe(), cause))
+    }
+
+    /// Says whose readings a damaged row seems to hold, as far as it can still be read.
+    fn describe(&self) -> String {
+        let mut periods = Vec::new();
+        let body = self.bytes.get(1..self.bytes.len().saturating_sub(4)).unwrap_or_default();
+        let whole = read_blocks(body, |station, extent, _, _| {
+            periods.push(Damage::period(station.as_str(), extent.first, extent.last));
+        });
+        let mut text = format!("journal row {}", self.sequence);
+        if !periods.is_empty() {
+            text += &format!(", which holds {}", periods[..periods.len().min(3)].join(", "));
+        }
+        if periods.len() > 3 || (whole.is_err() && !periods.is_empty()) {
+            text += " and more";
+        }
+        text
+    }
+}
+
+fn read_blocks(
+    body: &[u8],
+    mut visit: impl FnMut(&StationId, Extent, &[u8], &[Column]),
+) -> Decoded<()> {
+    let (mut input, mut codec) = (Cursor(body), Codec::default());
+    let (mut points, mut ends) = (Vec::new(), Vec::new());
+    while !input.0.is_empty() {
+        let station: StationId = input.text()?.parse().map_err(|_| Unreadable::Malformed)?;
+        let bytes = input.bytes()?;
+        let mut block = codec.open(bytes)?;
+        points.clear();
+        ends.clear();
+        for column in block.columns() {
+            let (quantity, column) = column?;
+            let start = points.len();
+            block.decode(&quantity, column, &mut points)?;
+            ends.push((quantity, start..points.len()));
+        }
+        let columns: Vec<Column> = ends
+            .iter()
+            .map(|(quantity, range)| Column { quantity, points: &points[range.clone()] })
+            .collect();
+        visit(&station, Extent::of(block.times(), points.len()), bytes, &columns);
+    }
+    Ok(())
+}

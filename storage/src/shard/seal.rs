@@ -1,0 +1,188 @@
+//! Moves the head into chunks, a group of stations at a time, while commits and reads go on.
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+use model::{Millis, StationId};
+
+use super::{
+    Shard,
+    chunk::{Blob, NewChunk},
+    plan::{Origin, Piece, plan},
+    rewrite::{Rewriter, Target},
+    sql,
+    state::{Head, Saved},
+};
+use crate::{Damage, Result};
+
+/// One transaction takes this many stations, or as many as hold this much of the head.
+const GROUP_STATIONS: usize = 256;
+const GROUP_BYTES: usize = 2 << 20;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Sealing {
+    /// Stations with new readings, merging only chunks of a like size.
+    Routine,
+    /// All stations, merging any neighbours that fit in one chunk.
+    Thorough,
+}
+
+/// How much is waiting to be sealed.
+#[derive(Debug, Clone, Copy)]
+pub struct Backlog {
+    pub commits: i64,
+    pub bytes: usize,
+    /// The most blocks in one station's head, which each late write to it must look through.
+    pub longest_head: usize,
+    pub stations: usize,
+}
+
+/// One station on its way through a seal.
+pub(super) struct Job {
+    number: usize,
+    pub station: StationId,
+    pub saved: Saved,
+    head: Head,
+    pieces: Vec<Piece>,
+    runs: Vec<Range<usize>>,
+    pub replaced: Vec<i64>,
+    pub chunks: Vec<NewChunk>,
+}
+
+impl Shard {
+    pub fn backlog(&self) -> Backlog {
+        let state = self.state();
+        Backlog {
+            commits: state.sequence - state.trimmed,
+            bytes: state.head_bytes,
+            longest_head: state.longest_head,
+            stations: state.stations.len(),
+        }
+    }
+
+    /// Seals all that was committed before the call, and trims the journal.
+    ///
+    /// This computes between its waits: give it a thread of its own.
+    pub async fn seal(&self, sealing: Sealing) -> Result<()> {
+        let _one_at_a_time = self.sealing.lock().await;
+        let (through, due) = {
+            let mut state = self.state_mut();
+            state.longest_head = 0;
+            let is_due =
+                |&n: &usize| sealing == Sealing::Thorough || state.stations[n].head.len() > 0;
+            (state.sequence, state.in_order.values().copied().filter(is_due).collect::<Vec<_>>())
+        };
+        let (mut due, mut rewriter) = (&due[..], Rewriter::default());
+        while !due.is_empty() {
+            let mut jobs = self.begin_jobs(&mut due);
+            let chunks = self.plan_jobs(&mut jobs, sealing).await?;
+            for job in &mut jobs {
+                job.rewrite(&mut rewriter, &chunks)?;
+            }
+            jobs.retain(|job| !job.chunks.is_empty());
+            if !jobs.is_empty() {
+                sql::save_sealed(&self.database, self.epoch, &jobs).await?;
+                self.finish_jobs(jobs);
+            }
+        }
+        sql::trim_journal(&self.database, self.epoch, through).await?;
+        self.state_mut().trimmed = through;
+        Ok(())
+    }
+
+    /// Copies the next group of stations out of the shared state.
+    fn begin_jobs(&self, due: &mut &[usize]) -> Vec<Job> {
+        let state = self.state();
+        let (mut jobs, mut bytes) = (Vec::new(), 0);
+        while jobs.len() < GROUP_STATIONS
+            && bytes < GROUP_BYTES
+            && let Some(&number) = due.split_off_first()
+        {
+            let station = &state.stations[number];
+            let saved = Saved { sealed_through: state.sequence, ..station.saved.clone() };
+            let head = station.head.clone();
+            let piece = |(at, (extent, _))| Piece { extent, origin: Origin::Head(at) };
+            let pieces = head.blocks().enumerate().map(piece).collect();
+            bytes += head.memory();
+            let (station, (runs, replaced, chunks)) = (station.id.clone(), Default::default());
+            jobs.push(Job { number, station, saved, head, pieces, runs, replaced, chunks });
+        }
+        jobs
+    }
+
+    /// Decides what each job rewrites, and loads the chunks that this takes.
+    async fn plan_jobs(&self, jobs: &mut [Job], sealing: Sealing) -> Result<HashMap<i64, Blob>> {
+        let from = |job: &Job| match job.head.period() {
+            Some((first, _)) if sealing == Sealing::Routine => first,
+            _ => Millis::MIN,
+        };
+        let wanted: Vec<_> = jobs.iter().map(|job| (job.station.as_str(), from(job))).collect();
+        for (job, piece) in sql::list_chunks(&self.database, &wanted).await? {
+            jobs[job].pieces.push(piece);
+        }
+        let mut ids = Vec::new();
+        for job in jobs {
+            job.runs = plan(&mut job.pieces, sealing);
+            for piece in job.runs.iter().flat_map(|run| &job.pieces[run.clone()]) {
+                if let Origin::Chunk(id) = piece.origin {
+                    ids.push(id);
+                }
+            }
+        }
+        sql::load_chunks(&self.database, &ids).await
+    }
+
+    /// Drops the sealed blocks from the head. Commits may have added blocks and series meanwhile.
+    fn finish_jobs(&self, jobs: Vec<Job>) {
+        let state = &mut *self.state_mut();
+        for job in jobs {
+            let station = &mut state.stations[job.number];
+            state.head_bytes -= job.head.memory();
+            station.head = station.head.without_oldest(job.head.len());
+            station.saved.sealed_through = job.saved.sealed_through;
+            station.saved.sealed_until = job.saved.sealed_until;
+            for (guess, sealed) in job.saved.series.into_iter().enumerate() {
+                if let Ok(at) = station.saved.position(&sealed.tip.quantity, guess) {
+                    let series = &mut station.saved.series[at];
+                    (series.gaps, series.sealed_until) = (sealed.gaps, sealed.sealed_until);
+                }
+            }
+        }
+    }
+}
+
+impl Job {
+    fn rewrite(&mut self, rewriter: &mut Rewriter, chunks: &HashMap<i64, Blob>) -> Result<()> {
+        let station = &self.station;
+        let blocks: Vec<&[u8]> = self.head.blocks().map(|(_, block)| block).collect();
+        let mut target = Target { station, saved: &mut self.saved, chunks: &mut self.chunks };
+        for run in &self.runs {
+            for &Piece { extent, origin } in &self.pieces[run.clone()] {
+                let (block, sealed) = match origin {
+                    Origin::Head(at) => (blocks[at], false),
+                    Origin::Chunk(id) => match chunks.get(&id).map(|c| c.open(station.as_str())) {
+                        Some(Ok(block)) => {
+                            self.replaced.push(id);
+                            (block, true)
+                        }
+                        // A damaged chunk stays as it is, and must not hold up what is around it.
+                        damaged => {
+                            if let Some(Err(damage)) = damaged {
+                                tracing::error!(
+                                    "{damage}; stop the server and run `airshed verify`"
+                                );
+                            }
+                            rewriter.finish(&mut target);
+                            continue;
+                        }
+                    },
+                };
+                rewriter.add(&mut target, extent, block, sealed).map_err(|cause| {
+                    Damage::readings(station.as_str(), extent.first, extent.last, cause)
+                })?;
+            }
+            rewriter.finish(&mut target);
+        }
+        Ok(())
+    }
+}

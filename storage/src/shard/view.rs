@@ -1,0 +1,116 @@
+//! One station's readings over a period, as they stood at one moment.
+
+use std::ops::{ControlFlow, Range};
+
+use model::{
+    Millis, Point, Quantity, StationId,
+    time::{HOUR, MINUTE},
+};
+
+use super::{chunk::Blob, rewrite::settle, state::Head};
+use crate::{Damage, Hour, codec::block::Codec};
+
+/// A stretch of one series. Stretches come in time order.
+#[derive(Debug, Clone, Copy)]
+pub enum Segment<'a> {
+    Points(&'a [Point]),
+    /// Stands for points. No minute of these hours also comes as points.
+    Hours(&'a [Hour]),
+}
+
+#[derive(Debug)]
+pub struct View {
+    pub(super) station: StationId,
+    pub(super) period: Range<Millis>,
+    pub(super) head: Head,
+    pub(super) chunks: Vec<Blob>,
+}
+
+/// Buffers that are worth keeping from one scan to the next.
+#[derive(Debug, Default)]
+pub struct Scratch {
+    codec: Codec,
+    points: Vec<Point>,
+    hours: Vec<Hour>,
+}
+
+/// Small head blocks are gathered into segments of about this many points.
+const SEGMENT_POINTS: usize = 1024;
+
+impl View {
+    pub fn station(&self) -> &StationId {
+        &self.station
+    }
+
+    /// Ends before the period that was asked for, if that held too much for one read.
+    pub fn period(&self) -> Range<Millis> {
+        self.period.clone()
+    }
+
+    /// Hands one quantity's readings to `visit`, until it breaks off.
+    pub fn scan(
+        &self,
+        quantity: &Quantity,
+        scratch: &mut Scratch,
+        visit: &mut dyn FnMut(Segment) -> ControlFlow<()>,
+    ) -> Result<ControlFlow<()>, Damage> {
+        let station = self.station.as_str();
+        let mut blocks: Vec<_> = self.head.blocks().collect();
+        blocks.sort_by_key(|(extent, _)| extent.first);
+        let (mut blocks, mut chunks) =
+            (blocks.into_iter().peekable(), self.chunks.iter().peekable());
+        let Scratch { codec, points, hours } = scratch;
+        points.clear();
+        loop {
+            let next_block = blocks.peek().map(|(extent, _)| extent.first);
+            let chunk = chunks.next_if(|chunk| next_block.is_none_or(|first| chunk.first <= first));
+            let next = chunk.map(|chunk| chunk.first).or(next_block);
+            // What lies before the next piece is final: no later piece can reach back to it.
+            if (next.is_none() || chunk.is_some() || points.len() >= SEGMENT_POINTS)
+                && self.release(points, next.unwrap_or(Millis::MAX), visit).is_break()
+            {
+                return Ok(ControlFlow::Break(()));
+            }
+            if let Some(chunk) = chunk {
+                let body = chunk.open(station)?;
+                let damaged = |cause| chunk.damage(station, cause);
+                if !chunk.is_summary {
+                    codec.open(body).and_then(|mut b| b.read(quantity, points)).map_err(damaged)?;
+                    continue;
+                }
+                hours.clear();
+                codec.read_summary(body, quantity, points, hours).map_err(damaged)?;
+                hours.retain(|h| h.start + HOUR > self.period.start && h.start < self.period.end);
+                let second_minute = chunk.first - chunk.first.rem_euclid(MINUTE) + MINUTE;
+                if self.release(points, second_minute, visit).is_break()
+                    || visit(Segment::Hours(hours)).is_break()
+                {
+                    return Ok(ControlFlow::Break(()));
+                }
+            } else if let Some((extent, block)) = blocks.next() {
+                let read = codec.open(block).and_then(|mut block| block.read(quantity, points));
+                read.map_err(|cause| Damage::readings(station, extent.first, extent.last, cause))?;
+            } else {
+                return Ok(ControlFlow::Continue(()));
+            }
+        }
+    }
+
+    /// Hands over the points before `end` that lie in the period, and drops all before `end`.
+    fn release(
+        &self,
+        points: &mut Vec<Point>,
+        end: Millis,
+        visit: &mut dyn FnMut(Segment) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        settle(points);
+        let before = |time| points.partition_point(|point: &Point| point.time < time);
+        let (start, wanted, done) =
+            (before(self.period.start), before(self.period.end), before(end));
+        if start < wanted.min(done) {
+            visit(Segment::Points(&points[start..wanted.min(done)]))?;
+        }
+        points.drain(..done);
+        ControlFlow::Continue(())
+    }
+}

@@ -1,0 +1,84 @@
+//! One SQLite file, with a single writer whose every commit is synced.
+
+use std::time::Duration;
+
+use sqlx::{
+    ConnectOptions, SqlitePool,
+    migrate::{MigrateError, Migrator},
+    sqlite::{
+        SqliteAutoVacuum, SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions,
+        SqliteSynchronous,
+    },
+};
+
+use crate::{Damage, DataFolder, Error, Result};
+
+const READERS: u32 = 4;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Database {
+    pub writer: SqlitePool,
+    pub readers: SqlitePool,
+    name: &'static str,
+    _folder: DataFolder,
+}
+
+impl Database {
+    pub async fn open(folder: &DataFolder, name: &'static str, schema: &Migrator) -> Result<Self> {
+        let path = folder.database_file(name)?;
+        let failed = |cause: String| Error::Open { path: path.clone(), cause };
+        let options = SqliteConnectOptions::new()
+            .filename(&path)
+            .busy_timeout(Duration::from_secs(10))
+            .disable_statement_logging();
+        let writing = options
+            .clone()
+            .auto_vacuum(SqliteAutoVacuum::Incremental)
+            .journal_mode(SqliteJournalMode::Wal)
+            .synchronous(SqliteSynchronous::Full)
+            .pragma("journal_size_limit", "8388608");
+        let pool = |size| {
+            SqlitePoolOptions::new()
+                .max_connections(size)
+                .test_before_acquire(false)
+                .idle_timeout(None)
+                .max_lifetime(None)
+        };
+        let writer = pool(1).connect_with(writing).await.map_err(|e| failed(e.to_string()))?;
+        schema.run(&writer).await.map_err(|error| match error {
+            MigrateError::VersionMissing(_) => Error::Newer(path.clone()),
+            other => failed(other.to_string()),
+        })?;
+        let readers = pool(READERS).connect_lazy_with(options.read_only(true));
+        Ok(Self { writer, readers, name, _folder: folder.clone() })
+    }
+
+    /// Returns free pages, and the write-ahead log's, to the file system.
+    pub async fn shrink(&self) -> Result<()> {
+        // A checkpoint that a reader holds up is left for next time, so that writes do not wait.
+        let steps = "PRAGMA incremental_vacuum; PRAGMA busy_timeout = 0;
+                     PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = 10000";
+        sqlx::raw_sql(steps).execute(&self.writer).await?;
+        Ok(())
+    }
+
+    /// Rewrites the file with no slack. Needs room for a second copy.
+    pub async fn vacuum(&self) -> Result<()> {
+        sqlx::raw_sql("VACUUM").execute(&self.writer).await?;
+        Ok(())
+    }
+
+    /// SQLite's own check of its pages and indexes.
+    pub async fn check(&self) -> Vec<Damage> {
+        let findings = sqlx::query_scalar("PRAGMA integrity_check(20)").fetch_all(&self.readers);
+        let findings: Vec<String> = findings.await.unwrap_or_else(|error| vec![error.to_string()]);
+        let faults = findings.into_iter().filter(|finding| finding != "ok");
+        faults.map(|fault| Damage::new(self.name, fault)).collect()
+    }
+
+    /// The writer goes last: it folds the write-ahead log into the file and removes it.
+    pub async fn close(&self) {
+        self.readers.close().await;
+        self.writer.close().await;
+    }
+}

@@ -1,0 +1,11 @@
+//! Tests of the built program, from outside, that need nothing but Rust.
+//! Those that need other programs are in `outside/`.
+
+mod access;
+mod aggregates;
+mod devices;
+mod durability;
+mod harness;
+mod mistakes;
+mod reading;
+mod writing;
