@@ -11,6 +11,9 @@ use crate::{
     table::{Row, Table, text_of},
 };
 
+/// What a spreadsheet puts in place of the time, in the rows below the readings.
+const SUMMARY_ROWS: [&str; 6] = ["total", "sum", "mean", "average", "min", "max"];
+
 /// A column's name, and what it holds: `NH3 (µg/m³)=nh3_ugm3`.
 #[derive(Debug, Clone)]
 pub struct Column {
@@ -44,7 +47,7 @@ pub struct Layout {
 
 /// Names match whatever their case, spacing and punctuation.
 fn position(header: &Row, name: &str) -> Option<usize> {
-    let plain = |name: &str| name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+    let plain = |name: &str| name.to_uppercase().replace(|c: char| !c.is_alphanumeric(), "");
     header
         .cells()
         .position(|cell| cell == name)
@@ -151,12 +154,21 @@ impl Layout {
             .iter()
             .filter_map(|c| Some((position(&table.header, &c.name)?, c)))
             .collect();
+        if table.rows.is_empty() {
+            return Err(Error::on_line(table.header.line, "there are no rows below this header"));
+        }
         let time_columns = self.find_time_columns(&table)?;
         // A row with no digit where the time and the values go is a note, or the units.
         let has_digit =
             |row: &Row, column: usize| row.cell(column).contains(|c: char| c.is_ascii_digit());
         let is_data = |row: &&Row| match row.width() {
             1 => Written::read(row.cell(0)).is_some(),
+            _ if SUMMARY_ROWS
+                .iter()
+                .any(|word| word.eq_ignore_ascii_case(row.cell(time_columns[0]))) =>
+            {
+                false
+            }
             _ => {
                 has_digit(row, time_columns[0])
                     || columns.iter().any(|(at, _)| row.cell(*at).parse::<f64>().is_ok())
@@ -230,7 +242,7 @@ mod tests {
             "time,NH3 (µg/m³)\n2026-01-13T08:00:00+01:00,1.5\n2026-01-13T10:00:00+01:00,20\n";
         let saved =
             b"Site report;;\r\n\r\nDate;Time;nh3 (\xb5g/m\xb3)\r\n13.01.2026;08:00;1,5\r\n;;\r\n\
-                      13.01.2026;09:00;-999,0\r\n13.01.2026;10:00; 20 \r\nEnd of report\r\n";
+                      13.01.2026;09:00;-999,0\r\n13.01.2026;10:00; 20 \r\nTotal;;21,5\r\nEnd of report\r\n";
         assert_eq!(read(clean.as_bytes()).unwrap().len(), 2);
         assert_eq!(read(saved), read(clean.as_bytes()));
     }

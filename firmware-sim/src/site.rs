@@ -45,7 +45,7 @@ struct Source {
 const SOURCES: [Source; 4] = [
     // A tank farm, a waste-water pond, a fertiliser unit and a compressor house.
     Source { place: [-380.0, 170.0, 6.0, 45.0], rates: [30.0, 0.0, 0.1, 300.0] },
-    Source { place: [330.0, -190.0, 1.0, 60.0], rates: [3.0, 2.0, 1.3, 0.0] },
+    Source { place: [330.0, -190.0, 1.0, 60.0], rates: [3.0, 2.0, 0.6, 0.0] },
     Source { place: [190.0, 230.0, 8.0, 30.0], rates: [0.0, 16.0, 0.0, 0.0] },
     Source { place: [-170.0, -220.0, 2.0, 15.0], rates: [4.0, 0.0, 0.25, 900.0] },
 ];
@@ -88,7 +88,7 @@ impl Site {
     /// Half the stations line the fence, and the rest stand in rows within it.
     pub fn new(seed: u64, stations: usize) -> Self {
         let (fence, yard) = (stations.div_ceil(2), stations / 2);
-        let columns = (yard as f64 * 1.6).sqrt().ceil() as usize;
+        let columns = (yard as f64 * 2.4).sqrt().ceil() as usize;
         let station = |number: usize| {
             let (name, east, north) = match number.checked_sub(fence) {
                 None => {

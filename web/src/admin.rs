@@ -71,7 +71,7 @@ pub async fn refusals(
                     }
                 } @else { (text::count(refusal.count as usize, "line")) }
             }
-            td { (refusal.cause) }
+            td.long { (refusal.cause) }
         }
     });
     let (headings, oldest) = (
@@ -97,7 +97,7 @@ pub async fn audit(
 ) -> PageResult {
     let entries = app.audit_log(&caller, older.before).await?;
     let rows = entries.iter().map(|entry| html! {
-        (when(&app, entry.time)) td.when { (entry.actor) } td.when { (entry.action) } td { (entry.detail) }
+        (when(&app, entry.time)) td.when { (entry.actor) } td.when { (entry.action) } td.long { (entry.detail) }
     });
     let list = table(
         &["When", "Who", "What", "Details"],

@@ -159,10 +159,8 @@ fn value_card(status: &Status) -> Markup {
     let has_bands = status::bands(&status.series.quantity).is_some();
     html! {
         section class={ "card value " (status.state.class()) } data-quantity=(status.series.quantity) {
-            h2 {
-                span { (status.series.quantity.label()) }
-                @if has_bands || status.state != status::State::Level(0) { (icon(status.state)) }
-            }
+            h2 { (status.series.quantity.label()) }
+            @if has_bands || status.state != status::State::Level(0) { (icon(status.state)) }
             p.figure { (status.amount()) }
             p.remark { (status.remark()) }
         }

@@ -1,0 +1,120 @@
+"""Runs Airshed and the programs that it is tested against, all on loopback."""
+
+import os
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+import requests
+
+ROOT = Path(__file__).parents[2]
+AIRSHED = os.environ.get("AIRSHED_BINARY", str(ROOT / "target/debug/airshed"))
+TOKEN = "test-0123456789abcdef0123456789abcdef"
+ENVIRONMENT = {
+    **os.environ,
+    "AIRSHED_ADMIN_TOKEN": TOKEN,
+    "AIRSHED_TOKEN": TOKEN,
+    "PATH": f"{os.environ['PATH']}:/usr/sbin",
+}
+
+
+def eventually(what, check, seconds=60):
+    """Polls until `check` gives something. The deadline only turns a hang into a failure."""
+    deadline = time.monotonic() + seconds
+    while not (found := check()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.05)
+    return found
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def run(*command, check=True, **options):
+    command = [str(part) for part in command]
+    done = subprocess.run(
+        command, env=ENVIRONMENT, capture_output=True, text=True, timeout=300, **options
+    )
+    assert done.returncode == 0 or not check, done.stderr
+    return done
+
+
+class Process:
+    def __init__(self, command, log):
+        self.log = log
+        with log.open("w") as out:
+            command = [str(part) for part in command]
+            self.popen = subprocess.Popen(command, env=ENVIRONMENT, stdout=out, stderr=out)
+
+    def output(self):
+        return self.log.read_text()
+
+    def says(self, text, seconds=60):
+        def line():
+            found = next((line for line in self.output().splitlines() if text in line), None)
+            assert found or self.popen.poll() is None, self.output()
+            return found
+
+        return eventually(text, line, seconds)
+
+    def stop(self):
+        self.popen.terminate()
+        self.popen.wait(60)
+
+    def kill(self):
+        self.popen.kill()
+        self.popen.wait()
+
+
+class Api:
+    def __init__(self, url):
+        self.url = url
+        self.session = requests.Session()
+        self.session.trust_env = False
+        self.session.headers["Authorization"] = f"Bearer {TOKEN}"
+
+    def get(self, route, **query):
+        reply = self.session.get(f"{self.url}/api/v1/{route}", params=query)
+        assert reply.status_code == 200, reply.text
+        return reply.json()
+
+    def series(self, route, **query):
+        return next(iter(self.get(route, **query)["series"]), {})
+
+    def values(self, station, quantity):
+        return self.series("readings", station=station, quantity=quantity).get("value", [])
+
+    def write(self, lines, precision="s"):
+        return self.session.post(f"{self.url}/write?precision={precision}", data=lines.encode())
+
+
+class Server(Api):
+    """`wrapper` is a command that runs the server in its turn."""
+
+    def __init__(self, start, folder, wrapper=()):
+        super().__init__(f"http://127.0.0.1:{free_port()}")
+        self.start, self.folder, self.mqtt = start, folder, free_port()
+        self.data = folder / "data"
+        listeners = ["--http", self.url.removeprefix("http://"), "--mqtt", f"127.0.0.1:{self.mqtt}"]
+        self.command = [*wrapper, AIRSHED, "serve", "--data", self.data, *listeners]
+        self.start_again()
+
+    def start_again(self):
+        self.process = self.start(*self.command)
+        self.setup_link = self.process.says("/setup?code=").split()[-1]
+
+    def gateway(self, sources):
+        file = self.folder / "gateway.toml"
+        file.write_text(f"spool = 'spool'\n[uplink]\nserver = '{self.url}'\n{sources}")
+        gateway = self.start(AIRSHED, "gateway", "--config", file)
+        gateway.says("the gateway is running")
+        return gateway
