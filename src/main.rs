@@ -11,9 +11,6 @@ use std::{path::PathBuf, process::ExitCode};
 use clap::Parser;
 use commands::{demo, maintain, replay, serve, sim};
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// Air-quality monitoring for industrial sites.
 #[derive(Parser)]
 #[command(name = "airshed", version)]

@@ -29,8 +29,8 @@ pub use writing::{BadLine, RefusalList, RefusalRecord, WriteReport};
 pub const LIST_PAGE: u32 = 200;
 
 /// Work that computes takes a seat, which bounds the threads and the memory that it can hold.
-fn seats() -> Arc<Semaphore> {
-    Arc::new(Semaphore::new(2 * std::thread::available_parallelism().map_or(2, usize::from)))
+fn seats() -> usize {
+    2 * std::thread::available_parallelism().map_or(2, usize::from)
 }
 
 /// A running platform. Clones share it.
@@ -46,7 +46,7 @@ pub struct Parts {
     access: access::Access,
     stations: stations::Registry,
     sources: writing::Sources,
-    write_seats: Arc<Semaphore>,
+    write_seats: writing::Seats,
     query_seats: Arc<Semaphore>,
     phase: watch::Sender<Phase>,
 }
@@ -76,7 +76,8 @@ impl App {
         let sources = writing::Sources::load(&catalog).await?;
         let shard = Arc::new(Shard::open(&folder).await?);
         let ingest = Ingest::start(shard.clone(), settings.rules());
-        let (write_seats, query_seats) = (seats(), seats());
+        let (write_seats, query_seats) =
+            (writing::Seats::new(seats()), Arc::new(Semaphore::new(seats())));
         let phase = watch::Sender::new(Phase::Starting);
         Ok(Self(Arc::new(Parts {
             settings,

@@ -60,11 +60,14 @@ impl App {
         &self,
         caller: &Caller,
         selection: Selection,
+        page: Page,
         mut sink: S,
-    ) -> Result<S> {
+    ) -> Result<(S, Option<Bookmark>)> {
         self.run_query(caller, async move |app| {
-            query::latest(&app.shard, &selection, |series, point| sink.add(series, &[*point]));
-            Ok(sink)
+            let next = query::latest(&app.shard, &selection, &page, |series, newest| {
+                sink.add(series, newest)
+            });
+            Ok((sink, next))
         })
         .await
     }

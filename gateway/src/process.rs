@@ -8,7 +8,7 @@ use tracing::Level;
 use tracing_subscriber::{filter::Targets, prelude::*};
 
 /// Starts logging to standard error, at the level that `AIRSHED_LOG` names, and picks the TLS
-/// provider. Also allows as many open files as the system will: each station takes one.
+/// provider.
 pub fn prepare() {
     let chosen = std::env::var("AIRSHED_LOG").ok().and_then(|text| text.parse().ok());
     let default = || Targets::new().with_default(Level::INFO).with_target("sqlx", Level::ERROR);
@@ -19,6 +19,11 @@ pub fn prepare() {
     tracing_subscriber::registry().with(lines).with(chosen.unwrap_or_else(default)).init();
 
     choose_tls_provider();
+    allow_many_files();
+}
+
+/// Each connected station takes an open file.
+pub fn allow_many_files() {
     let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
     if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
         tracing::warn!("could not raise the limit on open files: {error}");

@@ -17,7 +17,7 @@ use crate::Error;
 /// The head is sealed at this size. The share for each station keeps a large site's chunks from
 /// being tiny.
 const HEAD_BYTES: usize = 6 << 20;
-const HEAD_BYTES_A_STATION: usize = 1536;
+const HEAD_BYTES_A_STATION: usize = 1024;
 const LONGEST_HEAD: usize = 4096;
 /// A pause this long after a burst of writes is a good moment to seal.
 const QUIET: Duration = Duration::from_millis(250);
@@ -53,12 +53,12 @@ impl Sealer {
         }
     }
 
-    /// The head may grow to twice its budget while a seal runs.
+    /// The head may grow to one and a half times its budget while a seal runs.
     pub async fn wait_for_room(&self) -> Result<(), Error> {
         let began = Instant::now();
         loop {
             let backlog = self.shard.backlog();
-            if backlog.bytes < 2 * budget(&backlog) {
+            if backlog.bytes < budget(&backlog) * 3 / 2 {
                 return Ok(());
             }
             if let Some(cause) = self.failure.borrow().clone() {

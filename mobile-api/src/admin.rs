@@ -14,7 +14,12 @@ use query::Series;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use crate::{ApiError, csv::CsvRows, error::Problem};
+use crate::{
+    ApiError,
+    csv::CsvRows,
+    error::Problem,
+    pieces::{self, Pieces},
+};
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -74,7 +79,7 @@ pub async fn refused_readings(
             Series { station: reading.station, quantity: reading.quantity, unit: reading.unit };
         rows.add(&series, &[point][..]);
     }
-    Ok(rows.respond())
+    Ok(pieces::respond::<CsvRows>(rows.take(true)))
 }
 
 /// Every token's name and role.

@@ -1,19 +1,9 @@
-//! Streams an answer as CSV by fetching page after page, as fast as the client reads.
-
 use app::Sink;
-use axum::{
-    body::Body,
-    http::header,
-    response::{IntoResponse, Response},
-};
 use files::csv_out::{READINGS_HEADER, put_number, put_reading, put_time, text_cells};
-use futures_util::{StreamExt, stream};
 use model::{Point, Zone};
-use query::{Aggregated, Bookmark, Grouping, Page, Series};
+use query::{Aggregated, Grouping, Series};
 
-use crate::ApiError;
-
-const PAGE_ROWS: usize = 100_000;
+use crate::pieces::Pieces;
 
 pub struct CsvRows {
     out: Vec<u8>,
@@ -32,38 +22,14 @@ impl CsvRows {
         let header = format!("station,quantity,start,end,unit{statistics}\n");
         Self { out: header.into(), zone: grouping.zone.clone() }
     }
-
-    pub fn respond(self) -> Response {
-        respond_with(self.out.into())
-    }
-
-    /// The first page is fetched before the reply starts, so that its errors get a status. A later
-    /// error breaks the connection: a part is never passed off as the whole.
-    pub async fn stream<F>(
-        self,
-        start: Option<Bookmark>,
-        fetch: impl Fn(Page, CsvRows) -> F + Send + 'static,
-    ) -> Result<Response, ApiError>
-    where
-        F: Future<Output = app::Result<(CsvRows, Option<Bookmark>)>> + Send,
-    {
-        let (CsvRows { out, zone }, next) = fetch(Page { start, rows: PAGE_ROWS }, self).await?;
-        let rest = stream::try_unfold((fetch, zone, next), |(fetch, zone, start)| async move {
-            if start.is_none() {
-                return Ok(None);
-            }
-            let page =
-                fetch(Page { start, rows: PAGE_ROWS }, CsvRows { out: Vec::new(), zone }).await;
-            let (rows, next) =
-                page.inspect_err(|error| tracing::error!("a CSV reply broke off: {error}"))?;
-            Ok::<_, app::Error>(Some((rows.out, (fetch, rows.zone, next))))
-        });
-        Ok(respond_with(Body::from_stream(stream::iter([Ok::<_, app::Error>(out)]).chain(rest))))
-    }
 }
 
-fn respond_with(body: Body) -> Response {
-    ([(header::CONTENT_TYPE, "text/csv; charset=utf-8")], body).into_response()
+impl Pieces for CsvRows {
+    const CONTENT_TYPE: &str = "text/csv; charset=utf-8";
+
+    fn take(&mut self, _is_last: bool) -> Vec<u8> {
+        std::mem::take(&mut self.out)
+    }
 }
 
 fn names(series: &Series) -> Vec<u8> {

@@ -1,14 +1,12 @@
 //! Writes series as JSON columns, straight into the reply's buffer.
 
 use app::Sink;
-use axum::{
-    http::header,
-    response::{IntoResponse, Response},
-};
 use model::{Flag, Point};
 use query::{Aggregated, Series, Statistic};
 use serde::Serialize;
 use utoipa::ToSchema;
+
+use crate::pieces::Pieces;
 
 /// One series in columns. `aggregates` gives one column for each statistic in place of `value`.
 #[derive(ToSchema)]
@@ -39,28 +37,33 @@ pub struct SeriesPage {
 pub struct JsonSeries {
     out: Vec<u8>,
     statistics: Vec<(Statistic, String)>,
+    has_series: bool,
+    pub next: Option<String>,
+}
+
+impl Pieces for JsonSeries {
+    const CONTENT_TYPE: &str = "application/json";
+
+    fn take(&mut self, is_last: bool) -> Vec<u8> {
+        if is_last {
+            self.out.extend_from_slice(b"],\"next\":");
+            put(&mut self.out, &self.next);
+            self.out.push(b'}');
+        }
+        std::mem::take(&mut self.out)
+    }
 }
 
 impl JsonSeries {
     pub fn new(statistics: &[Statistic]) -> Self {
-        let statistics = statistics.iter().map(|statistic| (*statistic, statistic.to_string()));
-        Self { out: b"{\"series\":[".into(), statistics: statistics.collect() }
-    }
-
-    pub fn finish(mut self, next: Option<String>) -> Vec<u8> {
-        self.out.extend_from_slice(b"],\"next\":");
-        put(&mut self.out, &next);
-        self.out.push(b'}');
-        self.out
-    }
-
-    pub fn respond(self, next: Option<String>) -> Response {
-        ([(header::CONTENT_TYPE, "application/json")], self.finish(next)).into_response()
+        let statistics =
+            statistics.iter().map(|statistic| (*statistic, statistic.to_string())).collect();
+        Self { out: b"{\"series\":[".into(), statistics, has_series: false, next: None }
     }
 
     fn begin(&mut self, series: &Series) {
         let out = &mut self.out;
-        if out.last() == Some(&b'}') {
+        if std::mem::replace(&mut self.has_series, true) {
             out.push(b',');
         }
         out.extend_from_slice(b"{\"station\":");

@@ -10,6 +10,7 @@ mod csv;
 mod error;
 mod json;
 mod parameters;
+mod pieces;
 mod read;
 mod stations;
 mod stream;

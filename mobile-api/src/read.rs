@@ -1,6 +1,7 @@
-use app::{App, Caller};
+use app::{App, Caller, Sink};
 use axum::{Extension, extract::State, http::Uri, response::Response};
-use query::Page;
+use model::Point;
+use query::{Bookmark, Page, Selection};
 
 use crate::{
     ApiError,
@@ -8,9 +9,30 @@ use crate::{
     error::Problem,
     json::{JsonSeries, SeriesPage},
     parameters::{Format, Parameters, next_page},
+    pieces::{self, Pieces},
 };
 
 const JSON_PAGE_ROWS: usize = 1_000_000;
+const CSV_PIECE_ROWS: usize = 100_000;
+const LATEST_PIECE_SERIES: usize = 8000;
+
+fn json_page(uri: &Uri, (mut json, next): (JsonSeries, Option<Bookmark>)) -> Response {
+    json.next = next.map(|bookmark| next_page(uri, bookmark));
+    pieces::respond::<JsonSeries>(json.take(true))
+}
+
+async fn stream_latest(
+    app: App,
+    caller: Caller,
+    selection: Selection,
+    writer: impl Pieces + Sink<[Point]>,
+) -> Result<Response, ApiError> {
+    let fetch = move |page, writer| {
+        let (app, caller, selection) = (app.clone(), caller.clone(), selection.clone());
+        async move { app.latest(&caller, selection, page, writer).await }
+    };
+    pieces::stream(writer, Page { start: None, rows: LATEST_PIECE_SERIES }, fetch).await
+}
 
 /// Each series' newest reading, by the time of measurement.
 #[utoipa::path(get, path = "/api/v1/latest", tag = "read", params(Parameters), responses(
@@ -23,10 +45,10 @@ pub async fn latest(
 ) -> Result<Response, ApiError> {
     let parameters = Parameters::of(&uri)?;
     let selection = parameters.selection(&app)?;
-    Ok(match parameters.format {
-        Format::Json => app.latest(&caller, selection, JsonSeries::new(&[])).await?.respond(None),
-        Format::Csv => app.latest(&caller, selection, CsvRows::of_readings()).await?.respond(),
-    })
+    match parameters.format {
+        Format::Json => stream_latest(app, caller, selection, JsonSeries::new(&[])).await,
+        Format::Csv => stream_latest(app, caller, selection, CsvRows::of_readings()).await,
+    }
 }
 
 /// Readings, a series at a time and in time order.
@@ -45,11 +67,11 @@ pub async fn readings(
             let (app, caller, selection) = (app.clone(), caller.clone(), selection.clone());
             async move { app.readings(&caller, selection, page, rows).await }
         };
-        return CsvRows::of_readings().stream(start, fetch).await;
+        return pieces::stream(CsvRows::of_readings(), Page { start, rows: CSV_PIECE_ROWS }, fetch)
+            .await;
     }
     let page = Page { start, rows: JSON_PAGE_ROWS };
-    let (json, next) = app.readings(&caller, selection, page, JsonSeries::new(&[])).await?;
-    Ok(json.respond(next.map(|bookmark| next_page(&uri, bookmark))))
+    Ok(json_page(&uri, app.readings(&caller, selection, page, JsonSeries::new(&[])).await?))
 }
 
 /// Statistics by buckets of time. Buckets with no counting reading are left out.
@@ -71,10 +93,9 @@ pub async fn aggregates(
             let (selection, grouping) = (selection.clone(), grouping.clone());
             async move { app.aggregates(&caller, selection, grouping, page, rows).await }
         };
-        return header.stream(start, fetch).await;
+        return pieces::stream(header, Page { start, rows: CSV_PIECE_ROWS }, fetch).await;
     }
     let (page, json) =
         (Page { start, rows: JSON_PAGE_ROWS }, JsonSeries::new(&grouping.statistics));
-    let (json, next) = app.aggregates(&caller, selection, grouping, page, json).await?;
-    Ok(json.respond(next.map(|bookmark| next_page(&uri, bookmark))))
+    Ok(json_page(&uri, app.aggregates(&caller, selection, grouping, page, json).await?))
 }

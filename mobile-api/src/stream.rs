@@ -9,13 +9,13 @@ use axum::{
 };
 use futures_util::{StreamExt, stream};
 
-use crate::{ApiError, error::Problem, json::JsonSeries, parameters::Parameters};
+use crate::{ApiError, error::Problem, json::JsonSeries, parameters::Parameters, pieces::Pieces};
 
 fn message(live: &Stream, event: Event<JsonSeries>) -> sse::Event {
     let message = sse::Event::default().id(live.position());
     match event {
-        Event::Readings(json) => {
-            message.event("readings").data(String::from_utf8_lossy(&json.finish(None)))
+        Event::Readings(mut json) => {
+            message.event("readings").data(String::from_utf8_lossy(&json.take(true)))
         }
         Event::Heartbeat => {
             message.event("heartbeat").data(format!("{{\"time\":{}}}", model::time::now()))

@@ -24,6 +24,15 @@ pub struct Entry {
 }
 
 impl Batch {
+    /// Keeps the memory.
+    pub fn clear(&mut self) {
+        self.entries.clear();
+        self.stations.clear();
+        self.station_numbers.clear();
+        self.quantities.clear();
+        self.quantity_numbers.clear();
+    }
+
     #[inline]
     pub fn stations(&self) -> &[StationId] {
         &self.stations

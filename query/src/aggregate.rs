@@ -1,4 +1,7 @@
-use std::ops::{ControlFlow, Range};
+use std::{
+    ops::{ControlFlow, Range},
+    sync::Arc,
+};
 
 use model::{
     Millis, Point, Quantity, Unit, Zone,
@@ -42,7 +45,7 @@ impl Grouping {
 /// One page of buckets, a series at a time. Returns where the next page starts.
 /// `declared_period` tells how often a series is meant to report, where that is known.
 pub async fn aggregates(
-    shard: &Shard,
+    shard: &Arc<Shard>,
     selection: &Selection,
     grouping: &Grouping,
     page: &Page,

@@ -71,3 +71,7 @@ pub struct Page {
     /// Readings or buckets.
     pub rows: usize,
 }
+
+impl Page {
+    pub const ALL: Self = Self { start: None, rows: usize::MAX };
+}

@@ -1,4 +1,4 @@
-use std::ops::ControlFlow;
+use std::{ops::ControlFlow, sync::Arc};
 
 use model::{Point, Quantity, StationId};
 use storage::{Commit, Detail, Scratch, Segment, Shard};
@@ -11,17 +11,28 @@ fn shown(point: &Point, series: &Series, converter: &mut Converter) -> Point {
 }
 
 /// Each series' newest reading, by the time of measurement. The period plays no part.
-pub fn latest(shard: &Shard, selection: &Selection, mut visit: impl FnMut(&Series, &Point)) {
-    let mut walk = Walk::new(shard, selection, None);
-    while let Some((info, _)) = walk.next() {
+pub fn latest(
+    shard: &Arc<Shard>,
+    selection: &Selection,
+    page: &Page,
+    mut visit: impl FnMut(&Series, &[Point]),
+) -> Option<Bookmark> {
+    let mut walk = Walk::new(shard, selection, page.start.as_ref());
+    for _ in 0..page.rows {
+        let (info, _) = walk.next()?;
         let (series, mut converter) = Converter::new(selection, &info);
-        visit(&series, &shown(&info.newest, &series, &mut converter));
+        visit(&series, &[shown(&info.newest, &series, &mut converter)]);
     }
+    walk.next().map(|(info, _)| Bookmark {
+        station: info.station,
+        quantity: info.quantity,
+        time: 0,
+    })
 }
 
 /// One page of readings, a series at a time and in time order. Returns where the next page starts.
 pub async fn readings(
-    shard: &Shard,
+    shard: &Arc<Shard>,
     selection: &Selection,
     page: &Page,
     mut visit: impl FnMut(&Series, &[Point]),

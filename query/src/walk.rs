@@ -3,28 +3,41 @@
 use std::{
     collections::VecDeque,
     ops::{Bound, ControlFlow, Range},
+    sync::Arc,
 };
 
 use model::{Millis, StationId};
-use storage::{Detail, SeriesInfo, Shard, View};
+use storage::{Detail, READ_STATIONS, SeriesInfo, Shard, View};
+use tokio::task::JoinHandle;
 
 use crate::{Bookmark, Error, Selection};
 
 const SERIES_AT_ONCE: usize = 8192;
 
 pub struct Walk<'a> {
-    shard: &'a Shard,
+    shard: &'a Arc<Shard>,
     selection: &'a Selection,
     start: Option<&'a Bookmark>,
     upcoming: VecDeque<SeriesInfo>,
     /// The last station listed, while more may follow it.
     listed_to: Option<StationId>,
-    /// Views of the next stations, read ahead: with points, and with hours.
-    ahead: [VecDeque<View>; 2],
+    /// With points, and with hours.
+    ahead: [ReadAhead; 2],
+}
+
+/// Views of the next stations. The database fetches more while these are worked through.
+#[derive(Default)]
+struct ReadAhead {
+    ready: VecDeque<View>,
+    coming: Option<JoinHandle<storage::Result<Vec<View>>>>,
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(shard: &'a Shard, selection: &'a Selection, start: Option<&'a Bookmark>) -> Self {
+    pub fn new(
+        shard: &'a Arc<Shard>,
+        selection: &'a Selection,
+        start: Option<&'a Bookmark>,
+    ) -> Self {
         let (upcoming, listed_to, ahead) = Default::default();
         let mut walk = Self { shard, selection, start, upcoming, listed_to, ahead };
         walk.list(start.map_or(Bound::Unbounded, |start| Bound::Included(&start.station)));
@@ -83,16 +96,38 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
+    /// The upcoming stations after `station`, as many as one read may take.
+    fn stations_after(&self, station: &StationId) -> Vec<StationId> {
+        let mut previous = station;
+        let start = self.upcoming.partition_point(|series| series.station <= *station);
+        let following = self.upcoming.range(start..).map(|series| &series.station);
+        let distinct = following.filter(|&next| std::mem::replace(&mut previous, next) != next);
+        distinct.take(READ_STATIONS).cloned().collect()
+    }
+
     async fn read_ahead(&mut self, station: &StationId, detail: Detail) -> Result<&View, Error> {
-        let ahead = &mut self.ahead[usize::from(detail == Detail::Hours)];
-        while ahead.pop_front_if(|view| view.station() != station).is_some() {}
-        if ahead.is_empty() {
-            let mut previous = station;
-            let following = self.upcoming.iter().map(|series| &series.station);
-            let distinct = following.filter(|&next| std::mem::replace(&mut previous, next) != next);
-            let stations = [station].into_iter().chain(distinct);
-            *ahead = self.shard.read(stations, self.selection.period.clone(), detail).await?.into();
+        let (which, period) = (usize::from(detail == Detail::Hours), self.selection.period.clone());
+        loop {
+            let ReadAhead { ready, coming } = &mut self.ahead[which];
+            while ready.pop_front_if(|view| view.station() < station).is_some() {}
+            if ready.front().is_some_and(|view| view.station() == station) {
+                return Ok(&self.ahead[which].ready[0]);
+            }
+            let views = match coming.take() {
+                Some(read) => read.await.expect("a read does not panic")?,
+                None => {
+                    let following = self.stations_after(station);
+                    self.shard
+                        .read([station].into_iter().chain(&following), period.clone(), detail)
+                        .await?
+                }
+            };
+            let next = self.stations_after(views[views.len() - 1].station());
+            let coming = (!next.is_empty()).then(|| {
+                let (shard, period) = (self.shard.clone(), period.clone());
+                tokio::spawn(async move { shard.read(next.iter(), period, detail).await })
+            });
+            self.ahead[which] = ReadAhead { ready: views.into(), coming };
         }
-        Ok(&ahead[0])
     }
 }

@@ -1,6 +1,6 @@
 //! Random writes, repeats, conflicts, seals, compactions, crashes and queries, against a plain map.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use airshed_query::{
     Aggregated, Grouping, Page, Selection, Statistic, aggregates, latest, readings,
@@ -19,7 +19,7 @@ type Key = (StationId, Quantity);
 
 struct World {
     random: Xoshiro256PlusPlus,
-    shard: Shard,
+    shard: Arc<Shard>,
     expected: BTreeMap<Key, BTreeMap<Millis, Point>>,
     sent: Vec<Vec<(Key, Point)>>,
 }
@@ -98,7 +98,7 @@ impl World {
             verdicts.push(verdict);
         }
         self.shard.commit(&mut writes, &Rules::default()).await.unwrap();
-        for (write, expected) in writes.into_iter().zip(verdicts) {
+        for (mut write, expected) in writes.into_iter().zip(verdicts) {
             let verdict = write.finish().1;
             assert_eq!([verdict.stored, verdict.repeated, verdict.refused.len()], expected);
         }
@@ -149,9 +149,9 @@ impl World {
             }
         }
         assert!(found == self.selected(&selection), "{selection:?}");
-        latest(&self.shard, &selection, |series, point| {
+        latest(&self.shard, &selection, &Page::ALL, |series, points| {
             let expected = &self.expected[&(series.station.clone(), series.quantity.clone())];
-            assert_eq!(expected.values().last(), Some(point));
+            assert_eq!(expected.values().last(), points.first());
         });
     }
 
@@ -226,7 +226,7 @@ async fn live_through(seed: u64) {
     let directory = tempfile::tempdir().unwrap();
     let folder = DataFolder::open(directory.path()).unwrap();
     let (random, shard) =
-        (Xoshiro256PlusPlus::seed_from_u64(seed), Shard::open(&folder).await.unwrap());
+        (Xoshiro256PlusPlus::seed_from_u64(seed), Arc::new(Shard::open(&folder).await.unwrap()));
     let mut world = World { random, shard, expected: BTreeMap::new(), sent: Vec::new() };
     for _ in 0..60 {
         match world.random.random_range(0..20) {
@@ -235,7 +235,10 @@ async fn live_through(seed: u64) {
             9 => world.shard.compact().await.unwrap(),
             10 => {
                 // The old owner is simply abandoned, and must find that it can write no more.
-                let old = std::mem::replace(&mut world.shard, Shard::open(&folder).await.unwrap());
+                let old = std::mem::replace(
+                    &mut world.shard,
+                    Arc::new(Shard::open(&folder).await.unwrap()),
+                );
                 assert!(matches!(old.seal(Sealing::Routine).await, Err(storage::Error::Fenced)));
             }
             11..14 => world.check_readings().await,

@@ -109,7 +109,7 @@ async fn place_stations(app: &App, admin: &Caller, site: &Site) -> Result<()> {
 
 /// Fills the time since the newest reading, or two weeks, with a reading a minute.
 async fn write_history(app: &App, admin: &Caller, site: &Arc<Site>) -> Result<()> {
-    let latest = app.latest(admin, app.select_all(), Vec::new()).await?;
+    let (latest, _) = app.latest(admin, app.select_all(), query::Page::ALL, Vec::new()).await?;
     let newest = latest.iter().map(|(_, points): &(_, Vec<Point>)| points[0].time).max();
     let mut start =
         newest.unwrap_or(0).max(time::now() - HISTORY - MINUTE) / MINUTE * MINUTE + MINUTE;

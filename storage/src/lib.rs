@@ -12,6 +12,6 @@ pub use codec::summary::Hour;
 pub use error::{Damage, Error, Result};
 pub use folder::DataFolder;
 pub use shard::{
-    Backlog, Cause, Commit, Detail, Rules, Scratch, Sealing, Segment, SeriesInfo, Shard, Verdict,
-    Verification, View, Write,
+    Backlog, Cause, Commit, Detail, READ_STATIONS, Rules, Scratch, Sealing, Segment, SeriesInfo,
+    Shard, Verdict, Verification, View, Write,
 };

@@ -111,7 +111,10 @@ pub async fn page(
 ) -> PageResult {
     let station = app.station(&caller, &choice.id.parse()?)?;
     let selection = Selection { stations: vec![station.id.clone()], ..app.select_all() };
-    let statuses = Status::all(&app, app.latest(&caller, selection.clone(), Vec::new()).await?);
+    let statuses = Status::all(
+        &app,
+        app.latest(&caller, selection.clone(), query::Page::ALL, Vec::new()).await?.0,
+    );
     let window = Window::new(&station, &choice, &statuses)?;
     let length = window.period.end - window.period.start;
 
@@ -125,9 +128,9 @@ pub async fn page(
             statistics: chart::STATISTICS.into(),
         };
         let selection = Selection { period: window.period.clone(), ..selection };
-        let everything = query::Page { start: None, rows: usize::MAX };
-        history =
-            Some(app.aggregates(&caller, selection, grouping, everything, Vec::new()).await?.0);
+        history = Some(
+            app.aggregates(&caller, selection, grouping, query::Page::ALL, Vec::new()).await?.0,
+        );
     }
 
     let stream = Some(text::address("/api/v1/stream", &[("station", station.id.as_str())]));

@@ -4,7 +4,7 @@ use protocols::line_protocol::{LISTED_BAD_LINES, Parsed, Parser, Precision};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::Stored;
+use super::{Stored, seats::Seat};
 use crate::{App, Caller, Error, Permission, Result, compute};
 
 /// A body is parsed and committed this much at a time.
@@ -65,25 +65,26 @@ impl App {
             Parser::new(precision, time::now(), source, self.settings.limits.line_bytes);
         let (mut report, mut held_up) = (WriteReport::default(), None);
         while !parser.is_done(&body) {
+            let seat =
+                if body.len() > INLINE_BYTES { Some(self.write_seats.take().await) } else { None };
+            let (mut batch, spare) = seat.as_ref().map(Seat::buffers).unwrap_or_default();
             let (app, sender, text) = (self.clone(), caller.clone(), body.clone());
             let parse = move || {
-                let mut parsed = parser.next_slice(&text, SLICE_BYTES);
-                let prepared = app.prepare(&sender, std::mem::take(&mut parsed.batch));
-                (parser, parsed, prepared)
+                let parsed = parser.next_slice(&text, SLICE_BYTES, &mut batch);
+                (parser, parsed, app.prepare(&sender, batch, spare))
             };
-            let (parsed, prepared, _seat);
-            (parser, parsed, prepared) = if body.len() <= INLINE_BYTES {
-                parse()
-            } else {
-                _seat = self.write_seats.acquire().await;
-                compute(parse).await?
-            };
+            let (parsed, prepared);
+            (parser, parsed, prepared) =
+                if seat.is_some() { compute(parse).await? } else { parse() };
             let stored = self.store(caller, prepared).await?;
             self.keep_bad_lines(caller, &parsed).await?;
             let temporary = stored.refused.iter().find(|(_, cause)| cause.is_temporary());
             held_up =
                 held_up.or(temporary.map(|(entry, cause)| cause.describe(&stored.batch, entry)));
             report.add(parsed, &stored);
+            if let Some(seat) = seat {
+                seat.leave(stored);
+            }
         }
         held_up.map_or(Ok(report), |cause| Err(Error::Unavailable(cause)))
     }

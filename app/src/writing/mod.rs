@@ -2,6 +2,7 @@
 
 mod lines;
 mod refusals;
+mod seats;
 mod sources;
 mod uplink;
 
@@ -9,6 +10,7 @@ use ingest::Untimely;
 pub use lines::{BadLine, WriteReport};
 use model::{Batch, Entry, quoted, time};
 pub use refusals::{RefusalList, RefusalRecord};
+pub(crate) use seats::Seats;
 pub(crate) use sources::Sources;
 use storage::{Cause, Write};
 
@@ -67,6 +69,8 @@ struct Prepared {
 /// What became of a batch.
 struct Stored {
     batch: Batch,
+    /// Only its memory is left.
+    spent: Write,
     stored: usize,
     repeated: usize,
     /// In the order of their lines.
@@ -75,7 +79,7 @@ struct Stored {
 
 impl App {
     /// The part of a write that only computes.
-    fn prepare(&self, caller: &Caller, mut batch: Batch) -> Prepared {
+    fn prepare(&self, caller: &Caller, mut batch: Batch, spare: Write) -> Prepared {
         let untimely = ingest::remove_untimely(&mut batch, time::now());
         let mut refused: Vec<_> =
             untimely.into_iter().map(|(entry, cause)| (entry, Refused::Time(cause))).collect();
@@ -97,7 +101,7 @@ impl App {
             );
         }
         Prepared {
-            write: Write::new(batch),
+            write: spare.reused_for(batch),
             refused,
             has_new_stations: room > 0 && !unknown.is_empty(),
         }
@@ -117,7 +121,13 @@ impl App {
             verdict.refused.into_iter().map(|(entry, cause)| (entry, Refused::Storage(cause))),
         );
         refused.sort_by_key(|(entry, _)| entry.line);
-        let stored = Stored { batch, stored: verdict.stored, repeated: verdict.repeated, refused };
+        let stored = Stored {
+            batch,
+            spent: write,
+            stored: verdict.stored,
+            repeated: verdict.repeated,
+            refused,
+        };
         self.keep_refused_readings(caller, &stored).await?;
         Ok(stored)
     }

@@ -15,7 +15,7 @@ impl App {
     pub async fn write_encoded(&self, caller: &Caller, body: bytes::Bytes) -> Result<Receipt> {
         caller.require(Permission::Write)?;
         let readings = {
-            let _seat = self.write_seats.acquire().await;
+            let _seat = self.write_seats.take().await;
             compute(move || envelope::decode(&body)).await?
         };
         let unreadable =
@@ -59,10 +59,11 @@ impl App {
         caller: &Caller,
         make: impl FnOnce() -> Batch + Send + 'static,
     ) -> Result<Receipt> {
-        let _seat = self.write_seats.acquire().await;
+        let _seat = self.write_seats.take().await;
         let (app, sender) = (self.clone(), caller.clone());
-        let stored =
-            self.store(caller, compute(move || app.prepare(&sender, make())).await?).await?;
+        let stored = self
+            .store(caller, compute(move || app.prepare(&sender, make(), Default::default())).await?)
+            .await?;
 
         let outcome = |station: &model::StationId| StationOutcome {
             station: station.clone(),

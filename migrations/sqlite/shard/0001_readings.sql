@@ -21,7 +21,8 @@ CREATE TABLE stations (
 
 -- The chunks of one station never overlap in time.
 CREATE TABLE chunks (
-    id       INTEGER PRIMARY KEY,
+    -- Never reused, so an id stands for one content.
+    id       INTEGER PRIMARY KEY AUTOINCREMENT,
     station  TEXT NOT NULL,
     first_ms INTEGER NOT NULL,
     last_ms  INTEGER NOT NULL,

@@ -73,7 +73,6 @@ pub struct Parser {
 
 #[derive(Debug, Default)]
 pub struct Parsed {
-    pub batch: Batch,
     /// Line numbers and causes, of the first [`LISTED_BAD_LINES`].
     pub bad_lines: Vec<(u32, String)>,
     pub bad_line_count: usize,
@@ -91,20 +90,19 @@ impl Parser {
         self.offset >= body.len()
     }
 
-    /// Reads the next whole lines, until it has passed `bytes` more of the body.
-    pub fn next_slice(&mut self, body: &[u8], bytes: usize) -> Parsed {
+    /// Reads the next whole lines, until it has passed `bytes` more of the body, into `batch`.
+    pub fn next_slice(&mut self, body: &[u8], bytes: usize, batch: &mut Batch) -> Parsed {
         const BOM: &[u8] = "\u{feff}".as_bytes();
         if self.offset == 0 && body.starts_with(BOM) {
             self.offset = BOM.len();
         }
         let end = body.len().min(self.offset.saturating_add(bytes));
         let (mut parsed, mut fields) = (Parsed::default(), Fields::default());
-        parsed.batch.entries.reserve((end - self.offset) / 12);
         while self.offset < end {
             let rest = &body[self.offset..];
-            let (line, kept) = (self.lines_read + 1, parsed.batch.entries.len());
+            let (line, kept) = (self.lines_read + 1, batch.entries.len());
             let mut scanner = Scanner::new(&rest[..rest.len().min(self.max_line_bytes + 2)]);
-            let outcome = self.line(&mut scanner, &mut fields, &mut parsed.batch, line);
+            let outcome = self.line(&mut scanner, &mut fields, batch, line);
             if outcome.is_ok() && scanner.line_length() <= self.max_line_bytes {
                 self.offset += scanner.position();
                 self.lines_read += 1 + scanner.quoted_newlines();
@@ -113,7 +111,7 @@ impl Parser {
             let length = memchr::memchr(b'\n', rest).unwrap_or(rest.len());
             self.offset += length + 1;
             self.lines_read += 1;
-            parsed.batch.entries.truncate(kept);
+            batch.entries.truncate(kept);
             parsed.bad_line_count += 1;
             let cause = match outcome {
                 Err(Invalid(cause)) if length <= self.max_line_bytes => cause,

@@ -11,7 +11,8 @@ fn parse(body: &[u8], slice: usize) -> (Vec<Row>, Vec<(u32, String)>) {
     let mut parser = Parser::new(Precision::Milliseconds, NOW, SourceId(1), 400);
     let (mut rows, mut bad) = (Vec::new(), Vec::new());
     while !parser.is_done(body) {
-        let Parsed { batch, bad_lines, .. } = parser.next_slice(body, slice);
+        let mut batch = Batch::default();
+        let Parsed { bad_lines, .. } = parser.next_slice(body, slice, &mut batch);
         rows.extend(batch.entries.iter().map(|entry| {
             let (station, quantity) = (batch.station(entry), batch.quantity(entry));
             (station.to_string(), quantity.to_string(), entry.point.time, entry.point.value)

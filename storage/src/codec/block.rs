@@ -1,7 +1,7 @@
 //! A block: some readings of one station. The journal, the head and chunks all hold blocks.
 //!
 //! ```text
-//! block    = row count, tick (ms), times in ticks, usual source, column*
+//! block    = row count, tick (ms), first time and gaps in ticks, usual source, column*
 //! column   = quantity, byte length, shape, [count, row numbers], [run count, run*], values
 //! quantity = code + 1 for a built-in one, or 0 and a name
 //! run      = length, unit, flag, source
@@ -28,6 +28,25 @@ const RUNS: u8 = 2;
 pub struct Column<'a> {
     pub quantity: &'a Quantity,
     pub points: &'a [Point],
+}
+
+/// All the columns of a block, decoded.
+#[derive(Debug, Default)]
+pub struct Table {
+    points: Vec<Point>,
+    columns: Vec<(Quantity, std::ops::Range<usize>)>,
+}
+
+impl Table {
+    pub fn columns(&self) -> impl Iterator<Item = Column<'_>> + Clone {
+        self.columns
+            .iter()
+            .map(|(quantity, range)| Column { quantity, points: &self.points[range.clone()] })
+    }
+
+    pub fn point_count(&self) -> usize {
+        self.points.len()
+    }
 }
 
 /// The period that a block covers (both ends included), and a measure of its size.
@@ -140,11 +159,12 @@ impl Codec {
         effort: Effort,
     ) -> Extent {
         let tick = if times.iter().all(|time| time % SECOND == 0) { SECOND } else { 1 };
+        let in_ticks = |time: Millis| if tick == 1 { time } else { time / SECOND };
         self.integers.clear();
-        self.integers
-            .extend(times.iter().map(|&time| if tick == 1 { time } else { time / SECOND }));
+        self.integers.extend(times.windows(2).map(|pair| in_ticks(pair[1] - pair[0])));
         varint::put(out, times.len() as u64);
         varint::put(out, tick as u64);
+        varint::put_signed(out, in_ticks(times[0]));
         integers::write(out, &self.integers, effort);
 
         let (mut usual_source, mut points) = (None, 0);
@@ -203,11 +223,14 @@ impl Codec {
     pub fn open<'a>(&'a mut self, bytes: &'a [u8]) -> Decoded<Block<'a>> {
         let mut input = Cursor(bytes);
         let (rows, tick) = (input.count()?, input.count()? as i64);
-        if rows == 0 {
-            return Err(Malformed);
-        }
-        integers::read(&mut input, rows, &mut self.times)?;
-        self.times.iter_mut().for_each(|time| *time = time.wrapping_mul(tick));
+        let mut time = input.signed()?.wrapping_mul(tick);
+        integers::read(&mut input, rows.checked_sub(1).ok_or(Malformed)?, &mut self.integers)?;
+        self.times.clear();
+        self.times.push(time);
+        self.times.extend(self.integers.iter().map(|gap| {
+            time = time.wrapping_add(gap.wrapping_mul(tick));
+            time
+        }));
         Ok(Block { source: SourceId(input.number()? as u32), columns: input, codec: self })
     }
 }
@@ -238,6 +261,18 @@ impl<'a> Block<'a> {
             Some(column) => self.decode(quantity, column, points),
             None => Ok(()),
         }
+    }
+
+    /// Replaces the contents of `table`, and returns the block's times.
+    pub fn read_all(mut self, table: &mut Table) -> Decoded<&'a [Millis]> {
+        table.points.clear();
+        table.columns.clear();
+        for column in self.columns() {
+            let ((quantity, column), start) = (column?, table.points.len());
+            self.decode(&quantity, column, &mut table.points)?;
+            table.columns.push((quantity, start..table.points.len()));
+        }
+        Ok(&self.codec.times)
     }
 
     /// Each column's quantity and bytes, for [`Block::decode`].

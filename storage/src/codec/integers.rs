@@ -2,22 +2,25 @@
 //!
 //! - `DELTAS`: each value's difference from the one before. Shorter columns are always this.
 //! - `STEADY`: the first value and a constant step.
-//! - `PCO + n`: the first value, then `pco`'s bytes for each value's distance from a running
-//!   average that moves 1/2ⁿ of the way to each value. Noise around a slow drift, which is what
-//!   sensors give, is up to a third smaller measured from an average than from the last value.
+//! - `PCO + n`, or `RICE + n` for a short column: the first value, then each value's distance from
+//!   a running average that moves 1/2ⁿ of the way to each value. Noise around a slow drift, which
+//!   is what sensors give, is up to a third smaller measured from an average than from the last
+//!   value.
 
 use model::envelope::Unreadable::Malformed;
 use pco::{ChunkConfig, DeltaSpec, ModeSpec, standalone};
 
 use super::{
-    Decoded, Effort, PCO_FROM,
+    Decoded, Effort, PCO_FROM, rice,
     varint::{self, Cursor},
 };
 
 const FORM_FROM: usize = 4;
 const DELTAS: u8 = 0;
 const STEADY: u8 = 1;
-const PCO: u8 = 2;
+const PCO: u8 = 8;
+const RICE: u8 = 16;
+const RICE_FROM: usize = 16;
 const MAX_SMOOTHING: u8 = 4;
 
 /// In 256ths. Wrapping is harmless, since the decoder wraps alike.
@@ -55,10 +58,14 @@ fn distances(values: &[i64], smoothing: u8) -> impl Iterator<Item = i64> {
 fn best_smoothing(values: &[i64]) -> u8 {
     // A float's bits rise with its logarithm, which is about what a distance costs to store.
     let cost = |distance: i64| u64::from(((distance as f32).abs() + 0.5).to_bits());
-    let stretches = || values.chunks(256).step_by(values.len().div_ceil(1024));
+    let stretches = || values.chunks(64).step_by(values.len().div_ceil(512).max(3));
     let total = |&smoothing: &u8| {
         stretches().map(|stretch| distances(stretch, smoothing).map(cost).sum::<u64>()).sum::<u64>()
     };
+    // In a short column the choice matters less than the time that it takes.
+    if values.len() < 128 {
+        return 1;
+    }
     (0..=MAX_SMOOTHING).min_by_key(total).unwrap_or(0)
 }
 
@@ -71,8 +78,8 @@ pub fn write(out: &mut Vec<u8>, values: &[i64], effort: Effort) {
             varint::put_signed(out, values[0]);
             return varint::put_signed(out, step);
         }
-        if effort == Effort::Dense && values.len() >= PCO_FROM {
-            return write_pco(out, values);
+        if effort == Effort::Dense && values.len() >= RICE_FROM {
+            return write_dense(out, values);
         }
         out.push(DELTAS);
     }
@@ -83,14 +90,17 @@ pub fn write(out: &mut Vec<u8>, values: &[i64], effort: Effort) {
     }
 }
 
-fn write_pco(out: &mut Vec<u8>, values: &[i64]) {
-    let smoothing = best_smoothing(values);
+fn write_dense(out: &mut Vec<u8>, values: &[i64]) {
+    let (smoothing, is_long) = (best_smoothing(values), values.len() >= PCO_FROM);
     let distances: Vec<i64> = distances(values, smoothing).collect();
+    out.push(if is_long { PCO } else { RICE } + smoothing);
+    varint::put_signed(out, values[0]);
+    if !is_long {
+        return rice::write(out, &distances);
+    }
     let config =
         ChunkConfig::default().with_mode_spec(ModeSpec::Classic).with_delta_spec(DeltaSpec::NoOp);
     let packed = standalone::simple_compress(&distances, &config).expect("the settings are valid");
-    out.push(PCO + smoothing);
-    varint::put_signed(out, values[0]);
     varint::put_bytes(out, &packed);
 }
 
@@ -111,9 +121,14 @@ pub fn read(input: &mut Cursor, count: usize, values: &mut Vec<i64>) -> Decoded<
             let (first, step) = (input.signed()?, input.signed()?);
             values.extend((0..count as i64).map(|n| first.wrapping_add(step.wrapping_mul(n))));
         }
-        form if form - PCO <= MAX_SMOOTHING => {
-            let mut average = Average::new(input.signed()?, form - PCO);
-            read_pco(input, count, values)?;
+        form @ PCO..=0x17 => {
+            let mut average = Average::new(input.signed()?, form % 8);
+            if form < RICE {
+                read_pco(input, count, values)?;
+            } else {
+                values.resize(count, 0);
+                rice::read(input, values)?;
+            }
             for value in values {
                 *value = value.wrapping_add(average.expected());
                 average.follow(*value);

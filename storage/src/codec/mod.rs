@@ -3,6 +3,7 @@
 
 pub mod block;
 mod integers;
+mod rice;
 pub mod summary;
 mod values;
 pub mod varint;
@@ -21,7 +22,7 @@ pub enum Effort {
 }
 
 /// Shorter columns do not repay `pco`'s header and set-up time.
-const PCO_FROM: usize = 128;
+const PCO_FROM: usize = 1024;
 
 #[cfg(test)]
 mod tests;

@@ -3,7 +3,7 @@
 //! ```text
 //! summary = byte length, block of the first and last minute, column*
 //! column  = quantity, byte length, unit, hour count,
-//!           hours, counts, minute masks, divisors, minima, maxima, totals
+//!           hours, counts, masks of empty minutes, divisors, minima, maxima, totals
 //! ```
 //!
 //! A mean is the mean of minute means, and the first and last minute may continue in a neighbouring
@@ -27,6 +27,7 @@ use super::{
 /// With fewer rows in an hour, or in all, the points are about as quick to read as a summary.
 const MIN_ROWS_AN_HOUR: i64 = 20;
 const MIN_ROWS: usize = 256;
+const ALL_MINUTES: u64 = (1 << 60) - 1;
 const MAX_DIVISOR: i64 = 100_000;
 
 /// The counting points of one series in one UTC hour, or in part of it.
@@ -152,8 +153,11 @@ impl Codec {
         out.clear();
         out.push(points[0].unit as u8);
         varint::put(out, hours.len() as u64);
-        let whole: [fn(&Hour) -> i64; 3] =
-            [|hour| hour.start / HOUR, |hour| hour.count.into(), |hour| hour.minutes as i64];
+        let whole: [fn(&Hour) -> i64; 3] = [
+            |hour| hour.start / HOUR,
+            |hour| hour.count.into(),
+            |hour| (hour.minutes ^ ALL_MINUTES) as i64,
+        ];
         for field in whole {
             let column: Vec<i64> = hours.iter().map(|(hour, _)| field(hour)).collect();
             integers::write(out, &column, Effort::Dense);
@@ -193,22 +197,37 @@ impl Codec {
         hours.resize(start + count, blank);
         let hours = &mut hours[start..];
 
-        let mut whole = |set: fn(&mut Hour, i64)| {
-            integers::read(&mut input, count, &mut self.integers)?;
-            hours.iter_mut().zip(&self.integers).for_each(|(hour, &number)| set(hour, number));
-            Decoded::Ok(())
-        };
-        whole(|hour, number| hour.start = number.wrapping_mul(HOUR))?;
-        whole(|hour, count| hour.count = count as u32)?;
-        whole(|hour, minutes| hour.minutes = minutes as u64)?;
-        whole(|hour, divisor| hour.sum_of_minute_means = divisor as f64)?;
-        let mut float = |set: fn(&mut Hour, f64)| {
-            self.values.read(&mut input, count, &mut self.floats)?;
-            hours.iter_mut().zip(&self.floats).for_each(|(hour, &value)| set(hour, value));
-            Decoded::Ok(())
-        };
-        float(|hour, min| hour.min = min)?;
-        float(|hour, max| hour.max = max)?;
-        float(|hour, total| hour.sum_of_minute_means = total / hour.sum_of_minute_means)
+        let fields = &mut Fields { codec: self, input, hours };
+        fields.whole(|hour, number| hour.start = number.wrapping_mul(HOUR))?;
+        fields.whole(|hour, count| hour.count = count as u32)?;
+        fields.whole(|hour, empty| hour.minutes = empty as u64 ^ ALL_MINUTES)?;
+        fields.whole(|hour, divisor| hour.sum_of_minute_means = divisor as f64)?;
+        fields.float(|hour, min| hour.min = min)?;
+        fields.float(|hour, max| hour.max = max)?;
+        fields.float(|hour, total| hour.sum_of_minute_means = total / hour.sum_of_minute_means)
+    }
+}
+
+/// Reads one stored column after another into a field of each hour.
+struct Fields<'a> {
+    codec: &'a mut Codec,
+    input: Cursor<'a>,
+    hours: &'a mut [Hour],
+}
+
+impl Fields<'_> {
+    fn whole(&mut self, set: impl Fn(&mut Hour, i64)) -> Decoded<()> {
+        integers::read(&mut self.input, self.hours.len(), &mut self.codec.integers)?;
+        self.hours
+            .iter_mut()
+            .zip(&self.codec.integers)
+            .for_each(|(hour, &number)| set(hour, number));
+        Ok(())
+    }
+
+    fn float(&mut self, set: impl Fn(&mut Hour, f64)) -> Decoded<()> {
+        self.codec.values.read(&mut self.input, self.hours.len(), &mut self.codec.floats)?;
+        self.hours.iter_mut().zip(&self.codec.floats).for_each(|(hour, &value)| set(hour, value));
+        Ok(())
     }
 }

@@ -22,7 +22,7 @@ fn floats() -> impl Strategy<Value = Vec<f64>> {
     prop_oneof![
         vec(decimal(), 0..600),
         vec(prop_oneof![50 => decimal(), 1 => odd], 0..1200),
-        vec(any::<u64>().prop_map(f64::from_bits), 0..300),
+        vec(any::<u64>().prop_map(f64::from_bits), 0..1500),
         vec(any::<f32>().prop_map(f64::from), 0..300),
     ]
 }
@@ -46,7 +46,7 @@ proptest! {
 
     #[test]
     fn integers_come_back(
-        column in prop_oneof![vec(any::<i64>(), 0..300), vec(-3..3i64, 0..300), vec(Just(7), 0..9)],
+        column in prop_oneof![vec(any::<i64>(), 0..300), vec(prop_oneof![99 => -3..3i64, 1 => any::<i64>()], 0..2000), vec(0..1i64 << 33, 0..99), vec(Just(7), 0..9)],
         effort in effort(),
     ) {
         let (mut bytes, mut read) = (Vec::new(), Vec::new());

@@ -16,9 +16,20 @@ pub fn put(out: &mut Vec<u8>, mut number: u64) {
     out.push(number as u8);
 }
 
+/// 0, -1, 1, -2... become 0, 1, 2, 3...
+#[inline]
+pub fn zigzag(number: i64) -> u64 {
+    ((number << 1) ^ (number >> 63)) as u64
+}
+
+#[inline]
+pub fn unzigzag(number: u64) -> i64 {
+    (number >> 1) as i64 ^ -((number & 1) as i64)
+}
+
 #[inline]
 pub fn put_signed(out: &mut Vec<u8>, number: i64) {
-    put(out, ((number << 1) ^ (number >> 63)) as u64);
+    put(out, zigzag(number));
 }
 
 #[inline]
@@ -51,7 +62,7 @@ impl<'a> Cursor<'a> {
 
     #[inline]
     pub fn signed(&mut self) -> Decoded<i64> {
-        self.number().map(|zigzag| (zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
+        self.number().map(unzigzag)
     }
 
     #[inline]

@@ -30,7 +30,7 @@ pub struct Blob {
     pub first: Millis,
     pub last: Millis,
     pub is_summary: bool,
-    pub bytes: Vec<u8>,
+    pub bytes: bytes::Bytes,
 }
 
 impl NewChunk {

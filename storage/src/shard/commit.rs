@@ -11,6 +11,7 @@ use super::{
     chunk::Blob,
     sql,
     state::{Head, Saved},
+    unpacked::{Sealed, Unpacked},
     write::{Encoder, Part},
 };
 use crate::{Damage, Result};
@@ -25,14 +26,35 @@ struct Surroundings {
     series: Vec<(Quantity, Unit)>,
 }
 
+/// How a part stands with what is stored.
+struct Standing {
+    /// The station's number in the state, unless it is new.
+    station: Option<usize>,
+    /// `None` if the part can be stored as it is, which is the usual case.
+    near: Option<Box<Surroundings>>,
+}
+
+struct Admitted {
+    write: usize,
+    part: usize,
+    station: Option<usize>,
+    /// The same station's previous entry in the group.
+    previous: Option<usize>,
+}
+
 /// The parts admitted so far. Later parts of the group must be checked against them too.
 #[derive(Default)]
 struct Group {
-    /// A write, one of its parts, and the station's previous entry in this list.
-    admitted: Vec<(usize, usize, Option<usize>)>,
+    admitted: Vec<Admitted>,
     newest: HashMap<StationId, usize>,
     series_count: usize,
     encoder: Encoder,
+}
+
+impl Admitted {
+    fn of<'a>(&self, writes: &'a [Write]) -> (&'a Write, &'a Part) {
+        (&writes[self.write], &writes[self.write].parts[self.part])
+    }
 }
 
 impl Group {
@@ -41,12 +63,31 @@ impl Group {
         writes: &'a [Write],
         station: &StationId,
     ) -> impl Iterator<Item = (&'a Write, &'a Part)> {
-        let chain =
-            std::iter::successors(self.newest.get(station).copied(), |&at| self.admitted[at].2);
-        chain.map(move |at| {
-            let (write, part, _) = self.admitted[at];
-            (&writes[write], &writes[write].parts[part])
-        })
+        let chain = std::iter::successors(self.newest.get(station).copied(), |&at| {
+            self.admitted[at].previous
+        });
+        chain.map(move |at| self.admitted[at].of(writes))
+    }
+
+    fn admit(
+        &mut self,
+        writes: &mut [Write],
+        write: usize,
+        part: usize,
+        standing: Standing,
+        rules: &Rules,
+    ) {
+        if let Some(near) = standing.near {
+            self.examine(writes, (write, part), *near, rules);
+        }
+        let admitted = &writes[write].parts[part];
+        let count = admitted.entries.len();
+        if count > 0 {
+            let previous =
+                self.newest.insert(writes[write].station(admitted).clone(), self.admitted.len());
+            self.admitted.push(Admitted { write, part, station: standing.station, previous });
+            writes[write].verdict.stored += count;
+        }
     }
 
     /// Settles each reading of a part that may repeat or clash with others.
@@ -95,8 +136,8 @@ impl Group {
 #[inline]
 fn continues_series(write: &Write, part: &Part, saved: &Saved) -> bool {
     write.tips(part).iter().enumerate().all(|(guess, tip)| {
-        let series = saved.find(&tip.quantity, guess);
-        !tip.mixed_units && series.is_some_and(|series| series.tip.first_unit == tip.first_unit)
+        let known = saved.find(&tip.quantity, guess);
+        !tip.mixed_units && known.is_some_and(|known| known.first_unit == tip.first_unit)
     })
 }
 
@@ -106,21 +147,26 @@ impl Shard {
     ///
     /// This computes between its waits, and must not be cancelled: give it a thread of its own.
     pub async fn commit(&self, writes: &mut [Write], rules: &Rules) -> Result<Option<Commit>> {
-        let _one_at_a_time = self.committing.lock().await;
+        let mut unpacked = self.committing.lock().await;
+        unpacked.forget_unused();
         let mut group = Group { series_count: self.state().series_count, ..Group::default() };
         group.newest.reserve(writes.iter().map(|write| write.parts.len()).sum());
         for write in 0..writes.len() {
             let parts = writes[write].parts.len();
             for start in (0..parts).step_by(STATIONS_AT_ONCE) {
                 let parts = start..parts.min(start + STATIONS_AT_ONCE);
-                self.admit(&mut group, writes, write, parts, rules).await?;
+                let standings =
+                    self.standings(&mut unpacked, &group, writes, write, parts.clone()).await?;
+                for (part, standing) in parts.zip(standings) {
+                    group.admit(writes, write, part, standing, rules);
+                }
             }
         }
         if group.admitted.is_empty() {
             return Ok(None);
         }
 
-        let parts = group.admitted.iter().map(|&(w, p, _)| (&writes[w], &writes[w].parts[p]));
+        let parts = group.admitted.iter().map(|admitted| admitted.of(writes));
         let blocks = parts.clone().flat_map(|(write, part)| {
             write.blocks(part).map(move |(_, block)| (write.station(part), block))
         });
@@ -128,8 +174,9 @@ impl Shard {
         sql::append_to_journal(&self.database, self.epoch, &commit).await?;
 
         let mut state = self.state_mut();
-        for (write, part) in parts {
-            let station = state.number_or_insert(write.station(part));
+        for ((write, part), admitted) in parts.zip(&group.admitted) {
+            let station =
+                admitted.station.unwrap_or_else(|| state.number_or_insert(write.station(part)));
             write.blocks(part).for_each(|(extent, block)| state.append(station, extent, block));
             state.learn(station, write.tips(part));
         }
@@ -137,50 +184,35 @@ impl Shard {
         Ok(Some(commit))
     }
 
-    async fn admit(
+    async fn standings(
         &self,
-        group: &mut Group,
-        writes: &mut [Write],
-        write: usize,
-        parts: Range<usize>,
-        rules: &Rules,
-    ) -> Result<()> {
-        let surroundings = self.surroundings(group, writes, write, parts.clone()).await?;
-        for (part, near) in parts.zip(surroundings) {
-            if let Some(near) = near {
-                group.examine(writes, (write, part), *near, rules);
-            }
-            let admitted = &writes[write].parts[part];
-            let count = admitted.entries.len();
-            if count > 0 {
-                let station = writes[write].station(admitted).clone();
-                let previous = group.newest.insert(station, group.admitted.len());
-                group.admitted.push((write, part, previous));
-                writes[write].verdict.stored += count;
-            }
-        }
-        Ok(())
-    }
-
-    /// For each part, `None` if it can be stored as it is, which is the usual case.
-    async fn surroundings(
-        &self,
+        unpacked: &mut Unpacked,
         group: &Group,
         writes: &[Write],
         write: usize,
         parts: Range<usize>,
-    ) -> Result<Vec<Option<Box<Surroundings>>>> {
+    ) -> Result<Vec<Standing>> {
         let write = &writes[write];
+        let parts = &write.parts[parts];
         let (mut found, mut late) = (Vec::with_capacity(parts.len()), Vec::new());
         let nothing = (Saved::default(), Head::default());
         {
             let state = self.state();
-            for part in &write.parts[parts] {
+            // Looking all up first lets the processor overlap their cache misses.
+            let numbers = Vec::from_iter(
+                parts.iter().map(|part| state.numbers.get(write.station(part)).copied()),
+            );
+            let continues = |(part, number): (&Part, &Option<usize>)| {
+                number.is_some_and(|n| continues_series(write, part, &state.stations[n].saved))
+            };
+            let continuing = Vec::from_iter(parts.iter().zip(&numbers).map(continues));
+            for ((part, number), continues) in parts.iter().zip(numbers).zip(continuing) {
                 let (id, (first, last)) = (write.station(part), write.period(part));
-                let station = state.station(id.as_str());
-                let (saved, head) =
+                let station = number.map(|number| &state.stations[number]);
+                let (saved, unsealed) =
                     station.map_or((&nothing.0, &nothing.1), |s| (&s.saved, &s.head));
-                let head = head.within(first, last);
+                let mut head = Head::default();
+                head.add_from(unsealed, first, last);
                 let meets_group = group.earlier(writes, id).any(|(write, part)| {
                     let period = write.period(part);
                     period.0 <= last && first <= period.1
@@ -189,24 +221,29 @@ impl Shard {
                     && head.len() == 0
                     && !meets_group
                     && !part.repeats_itself
-                    && continues_series(write, part, saved);
+                    && continues;
                 if plain {
-                    found.push(None);
+                    found.push(Standing { station: number, near: None });
                     continue;
                 }
                 for (extent, _) in write.blocks(part).filter(|b| b.0.first <= saved.sealed_until) {
                     late.push((id.as_str(), extent.first, extent.last, found.len()));
                 }
-                let series =
-                    saved.series.iter().map(|s| (s.tip.quantity.clone(), s.tip.first_unit));
+                let series = saved.tips.iter().map(|tip| (tip.quantity.clone(), tip.first_unit));
                 let near = Surroundings { head, chunks: Vec::new(), series: series.collect() };
-                found.push(Some(Box::new(near)));
+                found.push(Standing { station: number, near: Some(Box::new(near)) });
             }
         }
         if !late.is_empty() {
-            for (part, chunk) in sql::overlapping_chunks(&self.database, &late).await? {
-                found[part].as_mut().expect("a late part has surroundings").chunks.push(chunk);
-            }
+            let add = |part: usize, sealed: Sealed| {
+                let near = found[part].near.as_mut().expect("a late part has surroundings");
+                let (first, last) = write.period(&parts[part]);
+                match sealed {
+                    Sealed::Blocks(blocks) => near.head.add_from(blocks, first, last),
+                    Sealed::Chunk(chunk) => near.chunks.push(chunk),
+                }
+            };
+            unpacked.probe(&self.database, &late, add).await?;
         }
         Ok(found)
     }

@@ -10,7 +10,7 @@ use crate::{
     Damage,
     codec::{
         Decoded,
-        block::{Codec, Column, Extent},
+        block::{Codec, Extent, Table},
         varint::{self, Cursor},
     },
 };
@@ -47,14 +47,14 @@ impl Commit {
         &self,
         mut visit: impl FnMut(&StationId, &Quantity, &[Point]),
     ) -> Result<(), Damage> {
-        self.each_block(|station, _, _, columns| {
-            columns.iter().for_each(|column| visit(station, column.quantity, column.points));
+        self.each_block(|station, _, _, table| {
+            table.columns().for_each(|column| visit(station, column.quantity, column.points));
         })
     }
 
     pub(super) fn each_block(
         &self,
-        visit: impl FnMut(&StationId, Extent, &[u8], &[Column]),
+        visit: impl FnMut(&StationId, Extent, &[u8], &Table),
     ) -> Result<(), Damage> {
         let read = envelope::open(&self.bytes).and_then(|body| read_blocks(body, visit));
         read.map_err(|cause| Damage::new(self.describe(), cause))
@@ -80,27 +80,15 @@ impl Commit {
 
 fn read_blocks(
     body: &[u8],
-    mut visit: impl FnMut(&StationId, Extent, &[u8], &[Column]),
+    mut visit: impl FnMut(&StationId, Extent, &[u8], &Table),
 ) -> Decoded<()> {
     let (mut input, mut codec) = (Cursor(body), Codec::default());
-    let (mut points, mut ends) = (Vec::new(), Vec::new());
+    let mut table = Table::default();
     while !input.0.is_empty() {
         let station: StationId = input.text()?.parse().map_err(|_| Unreadable::Malformed)?;
         let bytes = input.bytes()?;
-        let mut block = codec.open(bytes)?;
-        points.clear();
-        ends.clear();
-        for column in block.columns() {
-            let (quantity, column) = column?;
-            let start = points.len();
-            block.decode(&quantity, column, &mut points)?;
-            ends.push((quantity, start..points.len()));
-        }
-        let columns: Vec<Column> = ends
-            .iter()
-            .map(|(quantity, range)| Column { quantity, points: &points[range.clone()] })
-            .collect();
-        visit(&station, Extent::of(block.times(), points.len()), bytes, &columns);
+        let times = codec.open(bytes)?.read_all(&mut table)?;
+        visit(&station, Extent::of(times, table.point_count()), bytes, &table);
     }
     Ok(())
 }

@@ -13,14 +13,15 @@
 mod admit;
 mod chunk;
 mod commit;
-mod gaps;
 mod journal;
+mod pace;
 mod plan;
 mod read;
 mod rewrite;
 mod seal;
 mod sql;
 mod state;
+mod unpacked;
 mod verify;
 mod view;
 mod write;
@@ -29,7 +30,7 @@ use std::sync::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 pub use admit::{Cause, Rules};
 pub use journal::Commit;
-pub use read::{Detail, SeriesInfo};
+pub use read::{Detail, READ_STATIONS, SeriesInfo};
 pub use seal::{Backlog, Sealing};
 use state::State;
 use tokio::sync::Mutex;
@@ -52,7 +53,8 @@ pub struct Shard {
     database: Database,
     epoch: i64,
     state: RwLock<State>,
-    committing: Mutex<()>,
+    /// Held for the length of a commit.
+    committing: Mutex<unpacked::Unpacked>,
     sealing: Mutex<()>,
 }
 

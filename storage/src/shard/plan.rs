@@ -10,7 +10,7 @@ use crate::codec::block::Extent;
 /// The weight that chunks grow to. Larger ones compress no better, and slow short queries.
 pub const FULL: u64 = 16_384;
 /// Neighbours this light together are merged whatever their sizes.
-const TINY: u64 = 24;
+const TINY: u64 = 160;
 
 /// A head block or a chunk.
 #[derive(Debug, Clone, Copy)]
@@ -105,6 +105,6 @@ mod tests {
             }
             assert!(chunks.len() <= 12, "{} chunks", chunks.len());
         }
-        assert!(rewritten < 12 * 3000 * 15, "each reading was written {}x", rewritten / 45_000);
+        assert!(rewritten < 14 * 3000 * 15, "each reading was written {}x", rewritten / 45_000);
     }
 }

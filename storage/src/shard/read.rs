@@ -7,12 +7,12 @@ use model::{Millis, Point, Quantity, StationId, Unit, time::HOUR};
 use super::{
     Scratch, Segment, Shard, View,
     sql::{self, Window},
-    state::{Head, Station, Tip},
+    state::{Head, Saved, Station, Tip},
 };
 use crate::{Result, codec::summary};
 
 /// One read stops at whichever of these comes first, so a query of any size needs little memory.
-const READ_STATIONS: usize = 1024;
+pub const READ_STATIONS: usize = 512;
 const READ_BYTES: usize = 1 << 20;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -59,7 +59,7 @@ impl Shard {
         let range = (start, Bound::Unbounded);
         let mut found = Vec::new();
         let add = |station: &Station| {
-            let tips = station.saved.series.iter().map(|series| &series.tip);
+            let tips = station.saved.tips.iter();
             let wanted =
                 tips.filter(|tip| quantities.is_empty() || quantities.contains(&tip.quantity));
             found.extend(wanted.map(|tip| SeriesInfo::new(&station.id, tip)));
@@ -78,30 +78,28 @@ impl Shard {
 
     pub fn one_series(&self, station: &StationId, quantity: &Quantity) -> Option<SeriesInfo> {
         let state = self.state();
-        let series = state.station(station.as_str())?.saved.find(quantity, 0)?;
-        Some(SeriesInfo::new(station, &series.tip))
+        Some(SeriesInfo::new(station, state.station(station.as_str())?.saved.find(quantity, 0)?))
     }
 
     /// The series' usual gap between readings, over all its history, in whole minutes.
     pub fn usual_gap(&self, station: &StationId, quantity: &Quantity) -> Result<Option<Millis>> {
         let found = self.state().station(station.as_str()).and_then(|station| {
-            let series = station.saved.find(quantity, 0)?;
-            Some((series.gaps.clone(), series.sealed_until, station.head.clone()))
+            Some((
+                station.saved.paces[station.saved.position(quantity, 0).ok()?].clone(),
+                station.head.clone(),
+            ))
         });
-        let Some((mut gaps, sealed_until, head)) = found else { return Ok(None) };
+        let Some((mut pace, head)) = found else { return Ok(None) };
         let period = Millis::MIN..Millis::MAX;
         let unsealed = View { station: station.clone(), period, head, chunks: Vec::new() };
         let mut previous = None;
         let _ = unsealed.scan(quantity, &mut Scratch::default(), &mut |segment| {
             if let Segment::Points(points) = segment {
-                if previous.is_none() && (1..points[0].time).contains(&sealed_until) {
-                    previous = Some(sealed_until);
-                }
-                gaps.tally(&mut previous, points, 1);
+                pace.add(&mut previous, points);
             }
             ControlFlow::Continue(())
         })?;
-        Ok(Some(gaps.usual()))
+        Ok(Some(pace.usual()))
     }
 
     /// Views of the first of `stations`, and of as many of the next as fit in one read. The last
@@ -112,21 +110,26 @@ impl Shard {
         period: Range<Millis>,
         detail: Detail,
     ) -> Result<Vec<View>> {
-        let (mut views, has_chunks) = self.read_heads(stations, &period);
-        if !has_chunks {
+        let (mut views, sealed) = self.read_heads(stations, &period);
+        if sealed.sealed_until < period.start {
             return Ok(views);
         }
         // A summary cannot stand in for a chunk that the head overlaps, or that the period cuts
         // in mid-hour.
         let heads = views.iter().map(|view| (view.station.as_str(), view.head.period()));
         let cut = |time: Millis, none| if time % HOUR == 0 { none } else { time };
-        let summaries = match detail {
-            Detail::Hours => cut(period.start, Millis::MIN)..cut(period.end, Millis::MAX),
-            Detail::Points => 0..0,
+        let (summaries, budget) = match detail {
+            // Summaries are a small part of the chunks that the budget goes by.
+            Detail::Hours => {
+                (cut(period.start, Millis::MIN)..cut(period.end, Millis::MAX), 4 * READ_BYTES)
+            }
+            Detail::Points => (0..0, READ_BYTES),
         };
-        let window = Window { period, summaries, budget: READ_BYTES };
-        let (chunks, cut_short) = sql::read_chunks(&self.database, heads, &window).await?;
-        if let Some((view, last)) = chunks.last().filter(|_| cut_short) {
+        let max_chunks = budget / sealed.largest_chunk.max(512) + 1;
+        let has_later_chunks = sealed.sealed_until >= period.end;
+        let window = Window { period, summaries, has_later_chunks, max_chunks };
+        let chunks = sql::read_chunks(&self.database, heads, &window).await?;
+        if let Some((view, last)) = chunks.get(max_chunks - 1) {
             views.truncate(view + 1);
             views[*view].period.end = window.period.end.min(last.last + 1);
         }
@@ -136,19 +139,20 @@ impl Shard {
         Ok(views)
     }
 
-    /// Views of the head alone, and whether chunks may have more for any of them.
+    /// Views of the head alone, and the bounds of all those stations' chunks.
     fn read_heads<'a>(
         &self,
         stations: impl Iterator<Item = &'a StationId>,
         period: &Range<Millis>,
-    ) -> (Vec<View>, bool) {
+    ) -> (Vec<View>, Saved) {
         let state = self.state();
-        let (mut views, mut bytes, mut has_chunks) = (Vec::new(), 0, false);
+        let (mut views, mut bytes, mut sealed) = (Vec::new(), 0, Saved::default());
         for id in stations.take(READ_STATIONS) {
-            let station = state.station(id.as_str());
-            let last = period.end.saturating_sub(1);
-            let head = station.map_or_else(Head::default, |s| s.head.within(period.start, last));
-            has_chunks |= station.is_some_and(|s| s.saved.sealed_until >= period.start);
+            let mut head = Head::default();
+            if let Some(station) = state.station(id.as_str()) {
+                head.add_from(&station.head, period.start, period.end.saturating_sub(1));
+                sealed.note_chunk(station.saved.sealed_until, station.saved.largest_chunk);
+            }
             bytes += head.memory();
             views.push(View {
                 station: id.clone(),
@@ -160,6 +164,6 @@ impl Shard {
                 break;
             }
         }
-        (views, has_chunks)
+        (views, sealed)
     }
 }

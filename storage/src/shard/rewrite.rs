@@ -56,8 +56,8 @@ impl Rewriter {
         if self.weight >= 2 * FULL {
             self.emit(to, Some(extent.first));
         }
-        if self.pending.len() < to.saved.series.len() {
-            self.pending.resize_with(to.saved.series.len(), Pending::default);
+        if self.pending.len() < to.saved.tips.len() {
+            self.pending.resize_with(to.saved.tips.len(), Pending::default);
         }
         let mut block = self.codec.open(block)?;
         for (guess, column) in block.columns().enumerate() {
@@ -68,7 +68,7 @@ impl Rewriter {
             let start = pending.points.len();
             block.decode(&quantity, column, &mut pending.points)?;
             if sealed {
-                to.saved.series[at].gaps.tally(&mut pending.old_end, &pending.points[start..], -1);
+                to.saved.paces[at].remove(&mut pending.old_end, &pending.points[start..]);
             }
         }
         self.weight += u64::from(extent.weight);
@@ -86,11 +86,8 @@ impl Rewriter {
     /// lies before that.
     fn emit(&mut self, to: &mut Target, next: Option<Millis>) {
         self.pending.iter_mut().for_each(|pending| settle(&mut pending.points));
-        let columns: Vec<Column> = (to.saved.series.iter().zip(&self.pending))
-            .map(|(series, pending)| Column {
-                quantity: &series.tip.quantity,
-                points: &pending.points,
-            })
+        let columns: Vec<Column> = (to.saved.tips.iter().zip(&self.pending))
+            .map(|(tip, pending)| Column { quantity: &tip.quantity, points: &pending.points })
             .collect();
         shared_times(columns.iter().copied(), &mut self.times);
         if self.times.is_empty() {
@@ -112,23 +109,19 @@ impl Rewriter {
         // If nothing was ready, wait for as much again before sorting it all once more.
         self.weight = (weight * (rows - ready) as u64 / rows as u64).min(FULL);
         if let Some(&last) = self.times[..ready].last() {
+            for chunk in to.chunks.iter() {
+                to.saved.note_chunk(chunk.extent.last, chunk.data.len());
+            }
             self.release(to.saved, last);
         }
     }
 
     /// Drops the points up to `last`, which are now in new chunks.
     fn release(&mut self, saved: &mut Saved, last: Millis) {
-        saved.sealed_until = saved.sealed_until.max(last);
-        for (series, pending) in saved.series.iter_mut().zip(&mut self.pending) {
-            let done =
-                &pending.points[..pending.points.partition_point(|point| point.time <= last)];
-            let Some(first) = done.first() else { continue };
-            if pending.new_end.is_none() && (1..first.time).contains(&series.sealed_until) {
-                pending.new_end = Some(series.sealed_until);
-            }
-            series.gaps.tally(&mut pending.new_end, done, 1);
-            series.sealed_until = series.sealed_until.max(done[done.len() - 1].time);
-            pending.points.drain(..done.len());
+        for (pace, pending) in saved.paces.iter_mut().zip(&mut self.pending) {
+            let done = pending.points.partition_point(|point| point.time <= last);
+            pace.add(&mut pending.new_end, &pending.points[..done]);
+            pending.points.drain(..done);
         }
     }
 }

@@ -16,7 +16,7 @@ use super::{
 use crate::{Damage, Result};
 
 /// One transaction takes this many stations, or as many as hold this much of the head.
-const GROUP_STATIONS: usize = 256;
+const GROUP_STATIONS: usize = 512;
 const GROUP_BYTES: usize = 2 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -138,13 +138,12 @@ impl Shard {
         for job in jobs {
             let station = &mut state.stations[job.number];
             state.head_bytes -= job.head.memory();
-            station.head = station.head.without_oldest(job.head.len());
+            station.head.drop_oldest(job.head.len());
             station.saved.sealed_through = job.saved.sealed_through;
-            station.saved.sealed_until = job.saved.sealed_until;
-            for (guess, sealed) in job.saved.series.into_iter().enumerate() {
-                if let Ok(at) = station.saved.position(&sealed.tip.quantity, guess) {
-                    let series = &mut station.saved.series[at];
-                    (series.gaps, series.sealed_until) = (sealed.gaps, sealed.sealed_until);
+            station.saved.note_chunk(job.saved.sealed_until, job.saved.largest_chunk);
+            for (guess, (tip, pace)) in job.saved.tips.iter().zip(job.saved.paces).enumerate() {
+                if let Ok(at) = station.saved.position(&tip.quantity, guess) {
+                    station.saved.paces[at] = pace;
                 }
             }
         }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use bytes::Bytes;
 use foldhash::HashMap;
 use futures_util::TryStreamExt;
 use model::Millis;
@@ -13,8 +14,9 @@ use super::{
     plan::{Origin, Piece},
     seal::Job,
     slot_of,
+    unpacked::Probe,
 };
-use crate::{Error, Result, codec::block::Extent, sqlite::Database};
+use crate::{Damage, Error, Result, codec::block::Extent, sqlite::Database};
 
 /// How many chunks before new data a seal may merge it with. Their sizes halve, so this is ample.
 const NEIGHBOURS: i64 = 12;
@@ -23,14 +25,15 @@ fn json(list: impl serde::Serialize) -> String {
     serde_json::to_string(&list).expect("lists of text and numbers serialize")
 }
 
+/// NULL, which is what no rows add up to, is an empty list.
+fn from_json<T: serde::de::DeserializeOwned>(list: Option<&str>) -> sqlx::Result<Vec<T>> {
+    serde_json::from_str(list.unwrap_or("[]")).map_err(|error| sqlx::Error::Decode(error.into()))
+}
+
 /// Reads the columns `first_ms, last_ms, blob` that start at column `at`.
 fn blob(row: &SqliteRow, at: usize, is_summary: bool) -> sqlx::Result<Blob> {
     let (first, last) = (row.try_get(at)?, row.try_get(at + 1)?);
-    Ok(Blob { first, last, is_summary, bytes: row.try_get(at + 2)? })
-}
-
-fn position(row: &SqliteRow) -> sqlx::Result<usize> {
-    row.try_get::<i64, _>(0).map(|position| position as usize)
+    Ok(Blob { first, last, is_summary, bytes: Bytes::copy_from_slice(row.try_get(at + 2)?) })
 }
 
 /// Raises every slot's epoch. Returns the new one, and the commit up to which all are sealed.
@@ -125,23 +128,26 @@ pub async fn list_chunks(
     database: &Database,
     wanted: &[(&str, Millis)],
 ) -> Result<Vec<(usize, Piece)>> {
-    let rows = sqlx::query(
-        "SELECT w.key, c.id, c.first_ms, c.last_ms, c.weight
+    let list = sqlx::query_scalar(
+        "SELECT '[' || group_concat(format('[%d,%d,%d,%d,%d]', w.key, c.id, c.first_ms, c.last_ms,
+                                           c.weight)) || ']'
          FROM json_each($1) AS w CROSS JOIN chunks AS c
          WHERE c.station = w.value ->> 0 AND c.last_ms > coalesce(
              (SELECT last_ms FROM chunks WHERE station = w.value ->> 0 AND last_ms < w.value ->> 1
-              ORDER BY last_ms DESC LIMIT 1 OFFSET $2), $3)",
+              ORDER BY last_ms DESC LIMIT 1 OFFSET $2 + 0), $3)",
     );
-    let rows = rows.bind(json(wanted)).bind(NEIGHBOURS).bind(Millis::MIN);
-    let piece = |row: SqliteRow| {
-        let extent =
-            Extent { first: row.try_get(2)?, last: row.try_get(3)?, weight: row.try_get(4)? };
-        Ok((position(&row)?, Piece { extent, origin: Origin::Chunk(row.try_get(1)?) }))
+    let list = list.bind(json(wanted)).bind(NEIGHBOURS).bind(Millis::MIN);
+    let list: Option<String> = list.fetch_one(&database.readers).await?;
+    let piece = |(station, id, first, last, weight)| {
+        (station, Piece { extent: Extent { first, last, weight }, origin: Origin::Chunk(id) })
     };
-    Ok(rows.try_map(piece).fetch_all(&database.readers).await?)
+    Ok(from_json(list.as_deref())?.into_iter().map(piece).collect())
 }
 
 pub async fn load_chunks(database: &Database, ids: &[i64]) -> Result<HashMap<i64, Blob>> {
+    if ids.is_empty() {
+        return Ok(HashMap::default());
+    }
     let rows = sqlx::query(
         "SELECT id, first_ms, last_ms, data FROM chunks WHERE id IN (SELECT value FROM json_each($1))",
     );
@@ -149,68 +155,83 @@ pub async fn load_chunks(database: &Database, ids: &[i64]) -> Result<HashMap<i64
     Ok(rows.fetch(&database.readers).try_collect().await?)
 }
 
-/// The chunks that overlap any `(station, first, last, tag)`, each once, with the tag.
+/// The ids of the chunks that overlap any probe, each once, after the position of such a probe.
 pub async fn overlapping_chunks(
     database: &Database,
-    wanted: &[(&str, Millis, Millis, usize)],
-) -> Result<Vec<(usize, Blob)>> {
-    let rows = sqlx::query(
-        "SELECT found.tag, first_ms, last_ms, data FROM (
-             SELECT DISTINCT w.value ->> 3 AS tag, c.id
-             FROM json_each($1) AS w CROSS JOIN chunks AS c
-             WHERE c.station = w.value ->> 0 AND c.first_ms <= w.value ->> 2
-               AND c.last_ms BETWEEN w.value ->> 1 AND coalesce(
-                   (SELECT min(last_ms) FROM chunks
-                    WHERE station = w.value ->> 0 AND last_ms >= w.value ->> 2), $2)
-         ) AS found CROSS JOIN chunks USING (id)",
+    probes: &[Probe<'_>],
+) -> Result<Vec<(usize, i64)>> {
+    let list = sqlx::query_scalar(
+        "SELECT json_group_array(json_array(w.key, c.id))
+         FROM json_each($1) AS w CROSS JOIN chunks AS c
+         WHERE c.station = w.value ->> 0 AND c.first_ms <= w.value ->> 2
+           AND c.last_ms BETWEEN w.value ->> 1 AND coalesce(
+               (SELECT min(last_ms) FROM chunks
+                WHERE station = w.value ->> 0 AND last_ms >= w.value ->> 2), $2)",
     );
-    let rows = rows.bind(json(wanted)).bind(Millis::MAX);
-    let rows = rows.try_map(|row| Ok((position(&row)?, blob(&row, 1, false)?)));
-    Ok(rows.fetch_all(&database.readers).await?)
+    let list: String =
+        list.bind(json(probes)).bind(Millis::MAX).fetch_one(&database.readers).await?;
+    let mut found: Vec<(usize, i64)> = from_json(Some(&list))?;
+    found.sort_by_key(|found| found.1);
+    found.dedup_by_key(|found| found.1);
+    Ok(found)
 }
 
 pub struct Window {
     pub period: Range<Millis>,
     /// A chunk that lies within this may come as its summary.
     pub summaries: Range<Millis>,
-    /// Bytes, after which the read stops.
-    pub budget: usize,
+    /// Whether any of the stations has chunks that end after the period.
+    pub has_later_chunks: bool,
+    pub max_chunks: usize,
 }
 
-/// Each station's chunks in time order, and whether the budget cut the list short. A station comes
-/// with the period of its head; chunks that overlap that always come as points.
+/// Each station's chunks, in the order of the stations and then of time. A station comes with the
+/// period of its head; chunks that overlap that always come as points.
 pub async fn read_chunks<'a>(
     database: &Database,
     stations: impl Iterator<Item = (&'a str, Option<(Millis, Millis)>)>,
     window: &Window,
-) -> Result<(Vec<(usize, Blob)>, bool)> {
-    let stations = stations.map(|(station, head)| (station, head.map(|h| h.0), head.map(|h| h.1)));
-    // The upper bound on `last_ms` keeps the index scan from running on through later history.
-    let rows = sqlx::query(
-        "SELECT key, brief, first_ms, last_ms, iif(brief, summary, data) FROM (
-             SELECT w.rowid AS turn, w.key, c.*,
-                    c.first_ms >= $4 AND c.last_ms < $5 AND c.summary IS NOT NULL AND NOT
-                    coalesce(c.last_ms >= w.value ->> 1 AND c.first_ms <= w.value ->> 2, false) AS brief
-             FROM json_each($1) AS w CROSS JOIN chunks AS c
-             WHERE c.station = w.value ->> 0 AND c.first_ms < $3
-               AND c.last_ms BETWEEN $2 AND coalesce(
-                   (SELECT min(last_ms) FROM chunks WHERE station = w.value ->> 0 AND last_ms >= $3), $3)
-         ) ORDER BY turn, last_ms",
+) -> Result<Vec<(usize, Blob)>> {
+    let mut heads = serde_json::Serializer::new(Vec::new());
+    serde::Serializer::collect_map(&mut heads, stations).expect("text and numbers serialize");
+    // - Handing a row between threads costs more than finding it, so all come as one.
+    // - CROSS JOIN and the index give the order. ORDER BY would sort all before the LIMIT applies.
+    // - The upper bound on `last_ms` keeps the scan from running on through later history.
+    // - A bare parameter as a LIMIT would make SQLite plan the statement anew each time.
+    let row = sqlx::query(
+        "SELECT '[' || group_concat(format('[%d,%d,%d,%d,%d]', turn, brief, first_ms, last_ms,
+                                           length(bytes))) || ']',
+                CAST(group_concat(bytes, '') AS BLOB)
+         FROM (
+             SELECT turn, brief, first_ms, last_ms, iif(brief, summary, data) AS bytes FROM (
+                 SELECT w.rowid AS turn, c.*,
+                        CASE WHEN c.first_ms < $4 OR c.last_ms >= $5 OR c.summary IS NULL THEN false
+                             WHEN w.type = 'null' THEN true
+                             ELSE c.last_ms < w.value ->> 0 OR c.first_ms > w.value ->> 1 END AS brief
+                 FROM json_each($1) AS w CROSS JOIN chunks AS c INDEXED BY chunks_by_time
+                 WHERE c.station = w.key AND c.first_ms < $3 AND c.last_ms BETWEEN $2 AND iif($6,
+                     coalesce((SELECT min(last_ms) FROM chunks WHERE station = w.key AND last_ms >= $3), $3),
+                     9223372036854775807)
+             ) LIMIT $7 + 0
+         )",
     );
-    let rows = rows.bind(json(Vec::from_iter(stations)));
-    let rows = rows.bind(window.period.start).bind(window.period.end);
-    let rows = rows.bind(window.summaries.start).bind(window.summaries.end);
-    let mut rows = rows.fetch(&database.readers);
-    let (mut chunks, mut bytes) = (Vec::new(), 0);
-    while let Some(row) = rows.try_next().await? {
-        let chunk = blob(&row, 2, row.try_get(1)?)?;
-        bytes += chunk.bytes.len();
-        chunks.push((position(&row)?, chunk));
-        if bytes >= window.budget {
-            return Ok((chunks, true));
-        }
+    let row = row.bind(String::from_utf8(heads.into_inner()).expect("JSON is UTF-8"));
+    let row = row.bind(window.period.start).bind(window.period.end);
+    let row = row.bind(window.summaries.start).bind(window.summaries.end);
+    let row = row.bind(window.has_later_chunks).bind(window.max_chunks as i64);
+    let row = row.fetch_one(&database.readers).await?;
+
+    let index: Vec<(usize, u8, Millis, Millis, usize)> = from_json(row.try_get(0)?)?;
+    let mut joined = Bytes::from(row.try_get::<Option<Vec<u8>>, _>(1)?.unwrap_or_default());
+    let chunk = |(station, brief, first, last, length): (_, _, _, _, usize)| {
+        let bytes = joined.split_to(length.min(joined.len()));
+        (station, Blob { first, last, is_summary: brief == 1, bytes })
+    };
+    let chunks: Vec<_> = index.into_iter().map(chunk).collect();
+    match chunks.is_sorted_by_key(|(station, chunk)| (*station, chunk.last)) {
+        true => Ok(chunks),
+        false => Err(Damage::new("the index of chunks", "it is out of order").into()),
     }
-    Ok((chunks, false))
 }
 
 pub async fn each_station(
@@ -249,7 +270,7 @@ pub async fn each_chunk(
     while let Some(row) = rows.try_next().await? {
         let data = blob(&row, 2, false)?;
         let summary = row.try_get::<Option<Vec<u8>>, _>(5)?;
-        let summary = summary.map(|bytes| Blob { bytes, is_summary: true, ..data });
+        let summary = summary.map(|bytes| Blob { bytes: bytes.into(), is_summary: true, ..data });
         visit(row.try_get(0)?, &String::from_utf8_lossy(row.try_get(1)?), data, summary);
     }
     Ok(())

@@ -10,11 +10,14 @@ use model::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Commit, gaps::Gaps};
+use super::{Commit, pace::Pace};
 use crate::{
     Damage,
     codec::block::{Column, Extent},
 };
+
+/// How much of its buffer a head keeps when it has been sealed.
+const KEPT_BYTES: usize = 4096;
 
 #[derive(Debug, Default)]
 pub struct State {
@@ -45,16 +48,12 @@ pub struct Saved {
     pub sealed_through: i64,
     /// No chunk holds a later time.
     pub sealed_until: Millis,
-    /// In the order of their quantities.
-    pub series: Vec<Series>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Series {
-    pub tip: Tip,
-    /// Of the sealed points.
-    pub gaps: Gaps,
-    pub sealed_until: Millis,
+    /// No chunk of it has more bytes.
+    pub largest_chunk: usize,
+    /// One for each series, in the order of their quantities.
+    pub tips: Vec<Tip>,
+    /// Of each series' sealed points. Apart from the tips, since only those are read by every write.
+    pub paces: Vec<Pace>,
 }
 
 /// What some points of a series tell about the whole of it.
@@ -104,6 +103,14 @@ pub struct Head {
     newest: Millis,
 }
 
+/// Doubling, as a `Vec` does by itself, would leave up to half of the head's memory unused.
+#[inline]
+fn make_room<T>(list: &mut Vec<T>, more: usize) {
+    if list.capacity() - list.len() < more {
+        list.reserve_exact(more + (list.len() / 3).max(256 / size_of::<T>()));
+    }
+}
+
 impl Head {
     pub fn len(&self) -> usize {
         self.index.len()
@@ -113,7 +120,9 @@ impl Head {
         self.bytes.len() + size_of_val(&self.index[..])
     }
 
-    fn push(&mut self, extent: Extent, block: &[u8]) {
+    pub fn push(&mut self, extent: Extent, block: &[u8]) {
+        make_room(&mut self.bytes, block.len());
+        make_room(&mut self.index, 1);
         self.bytes.extend_from_slice(block);
         self.index.push((extent.first, extent.last, extent.weight, self.bytes.len() as u32));
         self.newest = self.newest.max(extent.last);
@@ -128,22 +137,24 @@ impl Head {
         })
     }
 
-    /// A copy of the blocks that touch the period from `first` to `last`.
+    /// Copies in those of another's blocks that touch the period from `first` to `last`.
     #[inline]
-    pub fn within(&self, first: Millis, last: Millis) -> Head {
-        let mut part = Head::default();
-        if first <= self.newest {
+    pub fn add_from(&mut self, other: &Head, first: Millis, last: Millis) {
+        if first <= other.newest {
             let period = Extent { first, last, weight: 0 };
-            let touching = self.blocks().filter(|(extent, _)| extent.overlaps(&period));
-            touching.for_each(|(extent, block)| part.push(extent, block));
+            let touching = other.blocks().filter(|(extent, _)| extent.overlaps(&period));
+            touching.for_each(|(extent, block)| self.push(extent, block));
         }
-        part
     }
 
-    pub fn without_oldest(&self, count: usize) -> Head {
-        let mut rest = Head::default();
-        self.blocks().skip(count).for_each(|(extent, block)| rest.push(extent, block));
-        rest
+    pub fn drop_oldest(&mut self, count: usize) {
+        let bytes = self.index.drain(..count).next_back().map_or(0, |last| last.3);
+        self.bytes.drain(..bytes as usize);
+        self.index.iter_mut().for_each(|entry| entry.3 -= bytes);
+        self.newest = self.index.iter().map(|entry| entry.1).max().unwrap_or(0);
+        // A small buffer is about to fill again, and a large one may be left from a backlog.
+        self.bytes.shrink_to(KEPT_BYTES);
+        self.index.shrink_to(KEPT_BYTES / 32);
     }
 
     /// The earliest and latest time in any block.
@@ -157,15 +168,20 @@ impl Saved {
     /// to list a station's quantities in one order.
     #[inline]
     pub fn position(&self, quantity: &Quantity, guess: usize) -> Result<usize, usize> {
-        if self.series.get(guess).is_some_and(|series| series.tip.quantity == *quantity) {
+        if self.tips.get(guess).is_some_and(|tip| tip.quantity == *quantity) {
             return Ok(guess);
         }
-        self.series.binary_search_by(|series| series.tip.quantity.cmp(quantity))
+        self.tips.binary_search_by(|tip| tip.quantity.cmp(quantity))
     }
 
     #[inline]
-    pub fn find(&self, quantity: &Quantity, guess: usize) -> Option<&Series> {
-        self.position(quantity, guess).ok().map(|at| &self.series[at])
+    pub fn find(&self, quantity: &Quantity, guess: usize) -> Option<&Tip> {
+        self.position(quantity, guess).ok().map(|at| &self.tips[at])
+    }
+
+    pub fn note_chunk(&mut self, last: Millis, bytes: usize) {
+        self.sealed_until = self.sealed_until.max(last);
+        self.largest_chunk = self.largest_chunk.max(bytes);
     }
 
     pub fn decode(station: &str, bytes: &[u8]) -> Result<(StationId, Saved), Damage> {
@@ -185,7 +201,13 @@ impl Saved {
 
 impl Default for Saved {
     fn default() -> Self {
-        Self { sealed_through: 0, sealed_until: Millis::MIN, series: Vec::new() }
+        Self {
+            sealed_through: 0,
+            sealed_until: Millis::MIN,
+            largest_chunk: 0,
+            tips: Vec::new(),
+            paces: Vec::new(),
+        }
     }
 }
 
@@ -201,7 +223,7 @@ impl State {
 
     fn insert(&mut self, id: StationId, saved: Saved) -> usize {
         let number = self.stations.len();
-        self.series_count += saved.series.len();
+        self.series_count += saved.tips.len();
         self.numbers.insert(id.clone(), number);
         self.in_order.insert(id.clone(), number);
         self.stations.push(Station { id, saved, head: Head::default() });
@@ -228,11 +250,10 @@ impl State {
         let saved = &mut self.stations[station].saved;
         for (guess, tip) in tips.iter().enumerate() {
             match saved.position(&tip.quantity, guess) {
-                Ok(at) => saved.series[at].tip.absorb(tip),
+                Ok(at) => saved.tips[at].absorb(tip),
                 Err(at) => {
-                    let series =
-                        Series { tip: tip.clone(), gaps: Gaps::default(), sealed_until: 0 };
-                    saved.series.insert(at, series);
+                    saved.tips.insert(at, tip.clone());
+                    saved.paces.insert(at, Pace::default());
                     self.series_count += 1;
                 }
             }
@@ -248,11 +269,11 @@ impl State {
 
     pub fn replay(&mut self, commit: &Commit) -> Result<(), Damage> {
         self.sequence = self.sequence.max(commit.sequence);
-        commit.each_block(|id, extent, block, columns| {
+        commit.each_block(|id, extent, block, table| {
             let station = self.number_or_insert(id);
             if commit.sequence > self.stations[station].saved.sealed_through {
                 self.append(station, extent, block);
-                self.learn(station, &columns.iter().copied().map(Tip::of).collect::<Vec<_>>());
+                self.learn(station, &Vec::from_iter(table.columns().map(Tip::of)));
             }
         })
     }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, fs, path::PathBuf};
 
-use model::{Point, StationId};
+use model::StationId;
 
 use super::{
     Shard,
@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     Damage, DataFolder, Error, Result,
-    codec::block::{Codec, Column},
+    codec::block::{Codec, Column, Table},
     sqlite::Database,
 };
 
@@ -24,23 +24,17 @@ pub struct Verification {
     pub readings: usize,
     pub damage: Vec<Damage>,
     /// The damaged rows, with their bytes.
-    removals: Vec<(Removal, Vec<u8>)>,
+    removals: Vec<(Removal, bytes::Bytes)>,
     /// Stations whose list of series is damaged or missing.
     unlisted: BTreeSet<String>,
 }
 
-fn each_column(station: &str, chunk: &Blob, mut visit: impl FnMut(Column)) -> Result<(), Damage> {
-    let (mut codec, mut points) = (Codec::default(), Vec::<Point>::new());
-    let read = codec.open(chunk.open(station)?).and_then(|mut block| {
-        block.columns().try_for_each(|column| {
-            let (quantity, column) = column?;
-            points.clear();
-            block.decode(&quantity, column, &mut points)?;
-            visit(Column { quantity: &quantity, points: &points });
-            Ok(())
-        })
-    });
-    read.map_err(|cause| chunk.damage(station, cause))
+fn each_column(station: &str, chunk: &Blob, visit: impl FnMut(Column)) -> Result<(), Damage> {
+    let (mut codec, mut table) = (Codec::default(), Table::default());
+    let read = codec.open(chunk.open(station)?).and_then(|block| block.read_all(&mut table));
+    read.map_err(|cause| chunk.damage(station, cause))?;
+    table.columns().for_each(visit);
+    Ok(())
 }
 
 impl Verification {
@@ -84,7 +78,7 @@ impl Verification {
             });
             if let Err(damage) = counted {
                 found.damage.push(damage);
-                found.removals.push((Removal::Commit(commit.sequence), commit.bytes.into()));
+                found.removals.push((Removal::Commit(commit.sequence), commit.bytes));
             }
             Ok(())
         })
@@ -105,10 +99,9 @@ async fn relist(database: &Database, stations: &BTreeSet<String>) -> Result<()> 
             let _intact = each_column(station, &data, |column| {
                 state.learn(number, &[Tip::of(column)]);
                 let saved: &mut Saved = &mut state.stations[number].saved;
-                saved.sealed_until = saved.sealed_until.max(data.last);
+                saved.note_chunk(data.last, data.bytes.len());
                 if let Ok(at) = saved.position(column.quantity, 0) {
-                    saved.series[at].gaps.tally(&mut None, column.points, 1);
-                    saved.series[at].sealed_until = saved.series[at].tip.newest.time;
+                    saved.paces[at].add(&mut None, column.points);
                 }
             });
         }

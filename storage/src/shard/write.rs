@@ -16,7 +16,7 @@ use crate::codec::{
 const LONGEST_GAP: Millis = DAY;
 
 /// A batch on its way into a shard.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Write {
     pub(super) batch: Batch,
     /// Positions in the batch, by station, then quantity, then time, then arrival.
@@ -78,24 +78,32 @@ fn sorted_by(positions: impl Iterator<Item = u32>, keys: &[u32], key_count: usiz
 
 impl Write {
     pub fn new(batch: Batch) -> Self {
+        Self::default().reused_for(batch)
+    }
+
+    /// Like [`Write::new`], in the memory of a write that is over. Getting megabytes afresh from
+    /// the system costs as much as filling them.
+    pub fn reused_for(mut self, batch: Batch) -> Self {
         let (stations, quantities): (Vec<u32>, Vec<u32>) =
             batch.entries.iter().map(|entry| (entry.station, entry.quantity)).unzip();
         let order = sorted_by(0..stations.len() as u32, &quantities, batch.quantities().len());
-        let order = sorted_by(order.into_iter(), &stations, batch.stations().len());
+        self.order = sorted_by(order.into_iter(), &stations, batch.stations().len());
+        (self.batch, self.verdict) = (batch, Verdict::default());
+        self.parts.clear();
+        self.encoded.bytes.clear();
+        self.encoded.blocks.clear();
+        self.encoded.tips.clear();
 
-        let parts = Vec::with_capacity(batch.stations().len());
-        let (encoded, verdict) = Default::default();
-        let mut write = Self { batch, order, parts, encoded, verdict };
         let (mut encoder, mut start) = (Encoder::default(), 0);
-        while let Some(&first) = write.order.get(start) {
+        while let Some(&first) = self.order.get(start) {
             let station = stations[first as usize];
             let same = |position: &&u32| stations[**position as usize] == station;
-            let end = start + write.order[start..].iter().take_while(same).count();
-            let part = write.encode(&mut encoder, station, start..end);
-            write.parts.push(part);
+            let end = start + self.order[start..].iter().take_while(same).count();
+            let part = self.encode(&mut encoder, station, start..end);
+            self.parts.push(part);
             start = end;
         }
-        write
+        self
     }
 
     pub fn readings(&self) -> usize {
@@ -107,8 +115,8 @@ impl Write {
         self.parts.iter().map(|part| self.station(part))
     }
 
-    pub fn finish(self) -> (Batch, Verdict) {
-        (self.batch, self.verdict)
+    pub fn finish(&mut self) -> (Batch, Verdict) {
+        (std::mem::take(&mut self.batch), std::mem::take(&mut self.verdict))
     }
 
     /// Encodes one station's entries, which are already grouped by quantity.

@@ -1,0 +1,38 @@
+//! Benchmarks of the built program. `cargo bench --bench system [-- NAME...]` runs them, and
+//! `docs/performance.md` has the figures.
+//!
+//! `VICTORIA_METRICS` may name that program, to run it side by side. `AIRSHED_TEST_DATA` names the
+//! folder of real files. `TMPDIR` must be on a real disk, where a sync costs.
+
+mod history;
+mod load;
+mod servers;
+mod writes;
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() {
+    let names: Vec<String> =
+        std::env::args().skip(1).filter(|name| !name.starts_with('-')).collect();
+    let wanted = |name: &str| {
+        let is_wanted = names.is_empty() || names.iter().any(|chosen| chosen == name);
+        is_wanted.then(|| println!("\n== {name}")).is_some()
+    };
+    if wanted("connections") {
+        writes::single_readings().await;
+    }
+    if wanted("backlog") {
+        writes::backlog_and_repeats().await;
+    }
+    if wanted("busy") {
+        history::queries_when_busy_and_cold().await;
+    }
+    if wanted("month") {
+        history::disk_after_a_month().await;
+    }
+    if wanted("history") {
+        history::ten_times_the_history().await;
+    }
+    if wanted("real") {
+        history::real_series().await;
+    }
+}
