@@ -19,7 +19,7 @@ use crate::{
 };
 
 const MAX_BYTES: usize = 32 << 20;
-const KEPT_FOR: Duration = Duration::from_secs(3);
+const KEPT_FOR: Duration = Duration::from_secs(1);
 const BLOCK_ROWS: usize = 64;
 
 /// By chunk id. Ids are never reused, so nothing here can go stale.
