@@ -6,6 +6,7 @@
 
 mod history;
 mod load;
+mod mqtt;
 mod servers;
 mod writes;
 
@@ -31,6 +32,9 @@ async fn main() {
     }
     if wanted("history") {
         history::ten_times_the_history().await;
+    }
+    if wanted("mqtt") {
+        mqtt::durable_messages().await;
     }
     if wanted("real") {
         history::real_series().await;

@@ -1,6 +1,6 @@
 //! The gateway inside `serve --mqtt`. It is the base station's code, with an uplink that is a call.
 
-use std::{net::SocketAddr, path::Path};
+use std::{fs, net::SocketAddr, path::Path};
 
 use anyhow::Result;
 use app::{App, Caller, Permission, Role};
@@ -11,6 +11,8 @@ use gateway::{
     uplink::Uplink,
 };
 use model::{Reading, uplink::Receipt};
+
+use crate::config::Tls;
 
 struct Direct(App, Caller);
 
@@ -25,24 +27,39 @@ fn spool(data: &Path) -> std::path::PathBuf {
 }
 
 /// A client's password is a gateway's or an administrator's token.
-fn listener(app: &App, address: SocketAddr) -> Listener {
+fn listener(app: &App, address: SocketAddr, tls: Option<&Tls>) -> Result<Listener> {
+    let encrypt = |Tls { certificate, key }: &Tls| {
+        gateway::tls::server(&fs::read(certificate)?, &fs::read(key)?).map_err(anyhow::Error::msg)
+    };
+    let tls = tls.map(encrypt).transpose()?;
     let (app, max_packet_bytes) = (app.clone(), app.settings.limits.line_bytes);
     let access = move |_user: &str, password: &[u8]| {
         let caller = app.authenticate(str::from_utf8(password).ok()?).ok()?;
-        caller.role.may(Permission::CreateStations).then(|| Grant { name: caller.name.to_string() })
+        caller.role.may(Permission::CreateStations).then(|| Grant::for_all(&caller.name))
     };
-    Listener { address, access: Box::new(access), feeds: default_feeds(), max_packet_bytes }
+    Ok(Listener {
+        address,
+        tls,
+        access: Box::new(access),
+        feeds: default_feeds(),
+        max_packet_bytes,
+    })
 }
 
 /// Without an address it only delivers what an earlier run left in the spool, if there is one.
-pub async fn start(app: &App, data: &Path, address: Option<SocketAddr>) -> Result<Option<Gateway>> {
+pub async fn start(
+    app: &App,
+    data: &Path,
+    address: Option<SocketAddr>,
+    tls: Option<&Tls>,
+) -> Result<Option<Gateway>> {
     if address.is_none() && !spool(data).exists() {
         return Ok(None);
     }
     let uplink = Direct(app.clone(), Caller::internal("built-in gateway", Role::Gateway));
     let mut gateway = Gateway::new(&spool(data), DEFAULT_SPOOL_BYTES, uplink)?;
     if let Some(address) = address {
-        let address = gateway.listen_for_mqtt(listener(app, address)).await?;
+        let address = gateway.listen_for_mqtt(listener(app, address, tls)?).await?;
         tracing::info!("listening for MQTT on {address}");
     }
     Ok(Some(gateway))

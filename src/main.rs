@@ -9,7 +9,7 @@ mod server;
 use std::{path::PathBuf, process::ExitCode};
 
 use clap::Parser;
-use commands::{demo, maintain, replay, serve, sim};
+use commands::{decode, demo, maintain, replay, serve, sim};
 
 /// Air-quality monitoring for industrial sites.
 #[derive(Parser)]
@@ -29,6 +29,10 @@ enum Command {
     Sim(sim::Arguments),
     /// Play a recorded CSV file through simulated stations and a gateway
     Replay(replay::Arguments),
+    /// Decode a device's bytes or a payload from standard input into readings
+    Decode(decode::Arguments),
+    /// Show a port's raw bytes beside their values, or scan a Modbus bus
+    Probe(gateway::Probe),
     /// Seal all readings and give free space back, as a running server does by itself
     Compact(maintain::Compact),
     /// Check every stored byte
@@ -45,6 +49,8 @@ async fn main() -> ExitCode {
         Command::Gateway { config } => gateway::run(&config).await.map_err(Into::into),
         Command::Sim(arguments) => sim::run(arguments).await,
         Command::Replay(arguments) => replay::run(arguments).await,
+        Command::Decode(arguments) => decode::run(arguments),
+        Command::Probe(probe) => probe.run().await.map_err(anyhow::Error::msg),
         Command::Compact(arguments) => maintain::compact(arguments).await,
         Command::Verify(arguments) => maintain::verify(arguments).await,
     };

@@ -144,3 +144,20 @@ fn coverage_goes_by_the_usual_or_the_declared_period() {
     assert_eq!(declare.send().unwrap().status(), 200);
     server.in_every_state(|api| assert_eq!(first(&api.series(first_hour), &["coverage"]), [0.083]));
 }
+
+#[test]
+fn coverage_follows_a_series_own_beat() {
+    let mut server = Server::start();
+    server.write_series("jittery", (0..288).map(|n| (n * 300 + [1, 0, -1][n as usize % 3], 1.0)));
+    server.write_series("odd", (0..960).filter(|n| n % 4 != 1).map(|n| (n * 90, 1.0)));
+    server.write_series("filled", (0..144).map(|n| (n * 600, 1.0)));
+    server.process.stop();
+    server.start_again();
+    server.write_series("filled", (24..144).map(|n| (n * 600 + 300, 1.0)));
+    server.in_every_state(|api| {
+        let coverage = |query| first(&api.series(&format!("aggregates?{query}")), &["coverage"])[0];
+        let queries =
+            ["quantity=jittery&step=1d", "quantity=odd&step=1d", "quantity=filled&step=1h"];
+        assert_eq!(queries.map(coverage), [1.0, 0.75, 0.5]);
+    });
+}

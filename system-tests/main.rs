@@ -8,4 +8,5 @@ mod durability;
 mod harness;
 mod mistakes;
 mod reading;
+mod tools;
 mod writing;

@@ -109,7 +109,8 @@ impl App {
     /// The longest wait between a series' readings that is not yet a gap.
     pub fn longest_normal_wait(&self, station: &StationId, quantity: &Quantity) -> Millis {
         let declared = self.stations.declared_period(station, quantity);
-        let period = declared.or_else(|| self.shard.usual_gap(station, quantity).ok().flatten());
+        let period =
+            declared.or_else(|| self.shard.rough_usual_gap(station, quantity).ok().flatten());
         period.unwrap_or(MINUTE).max(MINUTE) * MISSED_REPORTS
     }
 

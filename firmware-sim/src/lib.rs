@@ -1,11 +1,14 @@
 //! Stations that behave like real ones: a seeded [`Site`] with wind and plumes, whose instruments
-//! speak on pseudo-terminals ([`serial`]) or over MQTT ([`mqtt`]).
+//! speak on [`ports`], over [`mqtt`] or in [`hj212`].
 
+pub mod hj212;
+mod instrument;
 pub mod mqtt;
+pub mod payload;
 mod plume;
+pub mod ports;
 mod pty;
 pub mod replay;
-pub mod serial;
 mod site;
 mod weather;
 

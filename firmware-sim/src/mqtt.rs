@@ -10,7 +10,7 @@ use tokio::{
     time::{Instant, sleep},
 };
 
-use crate::{INSTRUMENTS, Site};
+use crate::{INSTRUMENTS, Site, payload::Payload};
 
 /// Messages in flight at once.
 const WINDOW: usize = 64;
@@ -28,8 +28,8 @@ pub struct Endpoint {
 }
 
 pub struct Message {
-    topic: String,
-    payload: Vec<u8>,
+    pub(crate) topic: String,
+    pub(crate) payload: Vec<u8>,
 }
 
 impl Message {
@@ -132,6 +132,7 @@ pub async fn run_station(
     site: Arc<Site>,
     station: usize,
     endpoint: Endpoint,
+    payload: Payload,
     every: Duration,
     patience: Duration,
 ) -> String {
@@ -151,7 +152,9 @@ pub async fn run_station(
             };
             let samples: Vec<_> =
                 INSTRUMENTS.iter().zip(site.at(now).readings(station)).map(sample).collect();
-            let _ = outbox.send(Message::new(id, &samples)).await;
+            for message in payload.messages(id, now, &samples) {
+                let _ = outbox.send(message).await;
+            }
         }
     };
     let client_id = format!("airshed-sim-{id}");

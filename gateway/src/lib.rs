@@ -1,14 +1,18 @@
 //! The base station. Sources put readings in a disk spool; the uplink sends them in batches, and
 //! the spool lets go of a reading only when the server has acknowledged it.
 
+mod accept;
 mod backoff;
 pub mod config;
 mod devices;
+mod hj212;
 mod intake;
 pub mod mqtt;
+mod probe;
 mod problems;
 pub mod process;
 mod spool;
+pub mod tls;
 pub mod uplink;
 
 use std::{
@@ -17,8 +21,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
+pub use accept::listen;
 use config::Config;
+pub use devices::stream::Decoder;
 use intake::Intake;
+pub use probe::Probe;
 use spool::Spool;
 use tokio::task::JoinSet;
 use uplink::Uplink;
@@ -61,6 +68,11 @@ impl Gateway {
         if let Some(listener) = config.mqtt {
             address = Some(gateway.listen_for_mqtt(listener).await?);
         }
+        if let Some(listener) = config.hj212 {
+            let (socket, address) = listen("HJ 212", listener.address)?;
+            tracing::info!("listening for HJ 212 on {address}");
+            gateway.tasks.spawn(listener.serve(socket, gateway.intake.clone()));
+        }
         for line in config.lines {
             gateway.tasks.spawn(devices::run(line, gateway.intake.clone()));
         }
@@ -88,24 +100,6 @@ impl Gateway {
             _ => "it ended unasked".into(),
         })
     }
-}
-
-/// Binds a port with room for a whole site to reconnect at once.
-pub fn listen(
-    what: &'static str,
-    address: SocketAddr,
-) -> Result<(tokio::net::TcpListener, SocketAddr), Error> {
-    use tokio::net::TcpSocket;
-    let bind = || {
-        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-        socket.set_reuseaddr(true)?;
-        socket.set_nodelay(true)?;
-        socket.bind(address)?;
-        let listener = socket.listen(4096)?;
-        let bound = listener.local_addr()?;
-        Ok((listener, bound))
-    };
-    bind().map_err(|cause| Error::Listen { what, address, cause })
 }
 
 /// Runs a gateway from its file until SIGTERM or Ctrl-C.

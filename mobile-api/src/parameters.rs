@@ -64,8 +64,14 @@ fn restore_plus(text: &str) -> String {
 }
 
 fn time(name: &str, text: Option<&str>, default: Millis) -> Result<Millis, Invalid> {
-    let time = text.map_or(Ok(default), |text| parse_rfc3339(&restore_plus(text)));
-    let time = time.map_err(|Invalid(cause)| Invalid(format!("`{name}`: {cause}")))?;
+    let Some(text) = text.map(restore_plus) else { return Ok(default) };
+    let time = match text.parse::<jiff::Timestamp>() {
+        // Readings have whole milliseconds, so a finer bound acts like the next one.
+        Ok(time) => time.as_millisecond() + Millis::from(time.subsec_nanosecond() % 1_000_000 > 0),
+        // The usual way to write "for ever" is just past the calendar's range.
+        Err(_) if text.starts_with("9999-12-3") => ALL_TIME.end,
+        Err(_) => parse_rfc3339(&text).map_err(|cause| Invalid(format!("`{name}`: {cause}")))?,
+    };
     Ok(time.clamp(ALL_TIME.start, ALL_TIME.end))
 }
 
@@ -76,7 +82,12 @@ fn parse_all<T: std::str::FromStr<Err = Invalid>>(texts: &[String]) -> Result<Ve
 impl Parameters {
     pub fn of(uri: &Uri) -> Result<Self, Invalid> {
         let parameters = axum_extra::extract::Query::try_from_uri(uri);
-        parameters.map(|query| query.0).map_err(|rejection| Invalid(rejection.body_text()))
+        parameters.map(|query| query.0).map_err(|rejection| {
+            Invalid(format!(
+                "{}; only station, quantity and stats may repeat",
+                rejection.body_text()
+            ))
+        })
     }
 
     pub fn selection(&self, app: &App) -> Result<Selection, Invalid> {

@@ -66,17 +66,18 @@ impl Quantity {
     pub const WIND_SPEED: Self = Self(Kind::BuiltIn(7));
     pub const WIND_DIRECTION: Self = Self(Kind::BuiltIn(8));
     pub const BATTERY: Self = Self(Kind::BuiltIn(9));
+    pub const PRESSURE: Self = Self(Kind::BuiltIn(10));
     pub const GASES: [Self; 4] = [Self::VOC, Self::NH3, Self::H2S, Self::LEL];
 
     /// Reads a field name such as `h2s` or `h2s_ppb` as a quantity and the unit of its values.
     pub fn with_unit_suffix(field: &str) -> Result<(Self, Unit), Invalid> {
         if let Some((name, suffix)) = field.rsplit_once('_')
             && let (Ok(quantity), Ok(unit)) = (name.parse::<Self>(), suffix.parse::<Unit>())
-            // In a custom name, an ending such as `_v` or `_ms` may mean anything.
+            // In a custom name, an ending such as `_v` or `_ms` may mean anything. And `h2s_mv` or
+            // `battery_percent` is another quantity, not a mistake.
             && (quantity.code().is_some() || unit.is_concentration())
-            && unit != Unit::None
+            && quantity.check_unit(unit).is_ok()
         {
-            quantity.check_unit(unit)?;
             return Ok((quantity, unit));
         }
         let quantity: Self = field.parse()?;
@@ -214,14 +215,14 @@ mod tests {
 
     #[test]
     fn any_other_name_is_a_custom_quantity() {
-        for name in ["h2s_raw", "fan_ms", "h2s_", "_ppb", "噪声"] {
+        for name in ["h2s_raw", "h2s_mv", "battery_percent", "fan_ms", "h2s_", "_ppb", "噪声"] {
             assert_eq!(field(name), (name.into(), ""));
         }
     }
 
     #[test]
     fn a_unit_that_cannot_apply_is_refused_with_those_that_can() {
-        let error = Quantity::with_unit_suffix("pm25_ppb").unwrap_err();
+        let error = "pm25".parse::<Quantity>().unwrap().check_unit(Unit::Ppb).unwrap_err();
         assert_eq!(error.0, "pm25 is not measured in \"ppb\"; use ug/m3, mg/m3, ng/m3");
     }
 
@@ -229,10 +230,10 @@ mod tests {
     fn constants_match_the_table() {
         let named = [Quantity::TEMPERATURE, Quantity::HUMIDITY, Quantity::WIND_SPEED];
         let all = Quantity::GASES.into_iter().chain(named);
-        let all = all.chain([Quantity::WIND_DIRECTION, Quantity::BATTERY]);
+        let all = all.chain([Quantity::WIND_DIRECTION, Quantity::BATTERY, Quantity::PRESSURE]);
         assert_eq!(
             all.map(|quantity| quantity.to_string()).collect::<Vec<_>>().join(" "),
-            "voc nh3 h2s lel temperature humidity wind_speed wind_direction battery"
+            "voc nh3 h2s lel temperature humidity wind_speed wind_direction battery pressure"
         );
     }
 }

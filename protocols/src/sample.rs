@@ -27,6 +27,20 @@ pub struct Decoded {
     pub problems: Vec<String>,
 }
 
+impl Decoded {
+    /// Takes over what came from one sender among several.
+    pub fn absorb(&mut self, other: Decoded, station: &StationId, sender: &str) {
+        self.samples.extend(
+            other
+                .samples
+                .into_iter()
+                .map(|sample| Sample { station: Some(station.clone()), ..sample }),
+        );
+        self.problems
+            .extend(other.problems.into_iter().map(|problem| format!("{sender}: {problem}")));
+    }
+}
+
 /// The first bytes in hexadecimal, for messages.
 pub fn hex_preview(bytes: &[u8]) -> String {
     let shown: Vec<_> = bytes.iter().take(16).map(|byte| format!("{byte:02X}")).collect();

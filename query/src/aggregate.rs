@@ -72,7 +72,7 @@ pub async fn aggregates(
         };
         let partner = partner.filter(|_| wants(Statistic::Resultant));
         let reporting_period = match wants(Statistic::Coverage).then(|| declared_period(&series)) {
-            Some(None) => shard.usual_gap(&info.station, &info.quantity)?,
+            Some(None) => shard.usual_gap(&info.station, &info.quantity).await?,
             declared => declared.flatten(),
         };
         let mut filler = Filler {
@@ -83,6 +83,12 @@ pub async fn aggregates(
             period: period.clone(),
             reporting_period: reporting_period.unwrap_or(MINUTE),
             keeps_values: grouping.has_percentile(),
+            is_plain: kind != Kind::WindDirection
+                && partner.is_none()
+                && !grouping.has_percentile()
+                && !grouping.step.is_under_a_minute()
+                && reporting_period.is_none_or(|period| period <= MINUTE),
+            unit: series.unit,
             converter,
             tally: Tally::new(kind),
             bucket: 0..0,
@@ -90,7 +96,8 @@ pub async fn aggregates(
             partners: Vec::new(),
             left_out: None,
         };
-        let detail = match hours_will_do && partner.is_none() {
+        // Summaries know minutes, which are too coarse for a slower series' reporting periods.
+        let detail = match hours_will_do && partner.is_none() && filler.reporting_period <= MINUTE {
             true => Detail::least_for(&info.quantity),
             false => Detail::Points,
         };
@@ -124,6 +131,9 @@ struct Filler<'a, 'zone> {
     period: Range<Millis>,
     reporting_period: Millis,
     keeps_values: bool,
+    /// Needs only sums by the minute, which have a quicker loop.
+    is_plain: bool,
+    unit: Unit,
     converter: Converter,
     tally: Tally,
     bucket: Range<Millis>,
@@ -161,7 +171,13 @@ impl Filler<'_, '_> {
         Ok(flow)
     }
 
-    fn take_points(&mut self, points: &[Point]) -> ControlFlow<()> {
+    fn take_points(&mut self, mut points: &[Point]) -> ControlFlow<()> {
+        if self.is_plain && points.iter().all(|point| point.counts() && point.unit == self.unit) {
+            while let Some(first) = points.first() {
+                self.reach(first.time)?;
+                points = self.tally.add_plain(points, self.bucket.end, &mut self.minute_end);
+            }
+        }
         for point in points.iter().filter(|point| point.counts()) {
             if point.time >= self.minute_end {
                 self.begin_minute(point.time)?;
@@ -225,6 +241,7 @@ impl Filler<'_, '_> {
         let whole = self.buckets.around(time);
         self.bucket = whole.start.max(self.period.start)..whole.end.min(self.period.end);
         self.tally.begin(&self.bucket, self.reporting_period);
+        self.minute_end = Millis::MIN;
         if *self.room == 0 {
             self.left_out = Some(self.bucket.start);
             return ControlFlow::Break(());

@@ -127,15 +127,32 @@ pub struct Buckets<'a> {
     step: Step,
     zone: &'a Zone,
     stretch: Stretch,
+    /// From the end of the last bucket to midnight or a clock change: all buckets there are alike.
+    regular: Range<Millis>,
 }
 
 impl<'a> Buckets<'a> {
     pub fn new(step: Step, zone: &'a Zone) -> Self {
-        Self { step, zone, stretch: Stretch { start: 0, end: 0, offset: 0 } }
+        Self { step, zone, stretch: Stretch { start: 0, end: 0, offset: 0 }, regular: 0..0 }
     }
 
     #[inline]
     pub fn around(&mut self, time: Millis) -> Range<Millis> {
+        let Step::Within(length) = self.step else { return self.work_out(time) };
+        let next = self.regular.start..self.regular.start + length;
+        let bucket = if next.contains(&time) && next.end < self.regular.end {
+            next
+        } else {
+            let bucket = self.work_out(time);
+            let midnight = time - (time + self.stretch.offset).rem_euclid(DAY) + DAY;
+            self.regular.end = midnight.min(self.stretch.end);
+            bucket
+        };
+        self.regular.start = bucket.end;
+        bucket
+    }
+
+    fn work_out(&mut self, time: Millis) -> Range<Millis> {
         if !(self.stretch.start..self.stretch.end).contains(&time) {
             self.stretch = Stretch::around(self.zone, time);
         }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use model::{Millis, decimal::without_noise};
+use model::{Millis, Point, decimal::without_noise, time::MINUTE};
 use storage::Hour;
 
 use crate::{Statistic, coverage::Coverage};
@@ -29,7 +29,11 @@ impl MeanOfMinutes {
     #[inline]
     fn close_minute(&mut self) {
         if self.open_count > 0 {
-            self.sum += self.open_sum / f64::from(self.open_count);
+            self.sum += if self.open_count == 1 {
+                self.open_sum
+            } else {
+                self.open_sum / f64::from(self.open_count)
+            };
             self.minutes += 1;
             (self.open_sum, self.open_count) = (0.0, 0);
         }
@@ -139,6 +143,33 @@ impl Tally {
         }
     }
 
+    /// What `begin_minute` and `add` do, for the points before `end`, with the running figures in
+    /// registers. All must count, and need no converting. Returns the rest.
+    #[inline]
+    pub fn add_plain<'a>(
+        &mut self,
+        points: &'a [Point],
+        end: Millis,
+        minute_end: &mut Millis,
+    ) -> &'a [Point] {
+        let (mut mean, mut min, mut max) = (self.mean, self.min, self.max);
+        let (mut open_until, mut minutes, mut count) = (*minute_end, 0, 0);
+        for &Point { time, value, .. } in points.iter().take_while(|point| point.time < end) {
+            if time >= open_until {
+                mean.close_minute();
+                (open_until, minutes) = (time - time % MINUTE + MINUTE, minutes + 1);
+            }
+            mean.add(value);
+            min = if value < min { value } else { min };
+            max = if value > max { value } else { max };
+            count += 1;
+        }
+        (self.mean, self.min, self.max, *minute_end) = (mean, min, max, open_until);
+        self.count += count as u64;
+        self.coverage.add_minutes(minutes);
+        &points[count..]
+    }
+
     /// `partner` is the direction that goes with a speed, or the speed that goes with a direction.
     pub fn add_wind(&mut self, value: f64, partner: f64) {
         match self.kind {
@@ -153,7 +184,7 @@ impl Tally {
         self.widen(hour.min, hour.max);
         self.mean.sum += hour.sum_of_minute_means;
         self.mean.minutes += hour.minutes.count_ones();
-        self.coverage.add_minutes(hour.start, hour.minutes);
+        self.coverage.add_minutes(hour.minutes.count_ones());
     }
 
     /// NaN where the statistic has no value. The last minute must have been closed.
@@ -162,6 +193,8 @@ impl Tally {
         let tidy = |value: f64| without_noise(value, value);
         match (statistic, self.kind) {
             (Statistic::Mean, Kind::WindDirection) => self.direction.direction(),
+            // Only values near the largest float overflow.
+            (Statistic::Mean, _) if !self.mean.sum.is_finite() => f64::NAN,
             (Statistic::Mean, _) => tidy(self.mean.mean()).max(self.min).min(self.max),
             (Statistic::Min, _) => self.min,
             (Statistic::Max, _) => self.max,
@@ -179,6 +212,6 @@ fn percentile(values: &mut [f64], percent: f64) -> f64 {
     let rank = percent * (values.len() - 1) as f64 / 100.0;
     let (_, &mut below, higher) = values.select_nth_unstable_by(rank as usize, f64::total_cmp);
     let above = higher.iter().copied().reduce(f64::min).unwrap_or(below);
-    let between = below + (above - below) * rank.fract();
-    if between == below { below } else { without_noise(between, between) }
+    let between = below * (1.0 - rank.fract()) + above * rank.fract();
+    if between == below || above == below { below } else { without_noise(between, between) }
 }

@@ -9,11 +9,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use app::{App, Caller, Role, Settings, StationDetails};
 use axum::Extension;
-use firmware_sim::{
-    INSTRUMENTS, Site,
-    mqtt::Endpoint,
-    serial::{modbus_ports, winsen_ports},
-};
+use firmware_sim::{INSTRUMENTS, Site, mqtt::Endpoint, payload::Payload, ports::Wiring};
 use gateway::{
     Gateway,
     config::{Config, TomlFile},
@@ -173,8 +169,8 @@ async fn go_live(
     }
     let token = app.create_token(admin, GATEWAY, Role::Gateway).await?;
     let mut stations = Stations::new(site, EVERY);
-    let serial = stations.speak_on(modbus_ports(MODBUS_STATIONS)?)
-        + &stations.speak_on(winsen_ports(WINSEN_STATIONS)?);
+    let serial = stations.speak_on(Wiring::Modbus, MODBUS_STATIONS).await?
+        + &stations.speak_on(Wiring::Winsen, WINSEN_STATIONS).await?;
     let text = format!(
         "spool = 'demo-spool'
          uplink = {{ server = 'http://{server}', token = '{token}' }}
@@ -187,6 +183,7 @@ async fn go_live(
     let port = mqtt.context("the gateway has no MQTT listener")?.port();
     stations.publish_to(
         &Endpoint { host: "127.0.0.1".into(), port, user: "station".into(), password: token },
+        Payload::Json,
         MQTT_STATIONS,
     );
     Ok((gateway, stations))

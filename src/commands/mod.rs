@@ -1,3 +1,4 @@
+pub mod decode;
 pub mod demo;
 pub mod maintain;
 pub mod replay;
@@ -9,14 +10,18 @@ use std::io::{self, Write};
 use files::csv_out::{READINGS_HEADER, put_reading, text_cells};
 use protocols::Sample;
 
-/// Writes CSV to standard output. A reader that has seen enough, such as `head`, is no error.
 fn print_samples(samples: &[Sample], with_header: bool) -> anyhow::Result<()> {
     let mut out = if with_header { READINGS_HEADER.into() } else { Vec::new() };
     for Sample { station, quantity, time, value, unit, flag } in samples {
         let names = text_cells(&[station.as_ref().map_or("", |id| id.as_str()), quantity.name()]);
         put_reading(&mut out, &names, *time, value.unwrap_or(f64::NAN), *unit, *flag);
     }
-    match io::stdout().write_all(&out) {
+    print(&out)
+}
+
+/// A reader that has seen enough, such as `head`, is no error.
+fn print(bytes: &[u8]) -> anyhow::Result<()> {
+    match io::stdout().write_all(bytes) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),
     }

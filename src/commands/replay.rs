@@ -140,10 +140,11 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     let mut gateway =
         Gateway::new(spool.path(), DEFAULT_SPOOL_BYTES, Watched(uplink, Arc::clone(&refusal)))?;
     let access = Box::new(move |_: &str, given: &[u8]| {
-        (given == token.as_bytes()).then(|| Grant { name: "replay".into() })
+        (given == token.as_bytes()).then(|| Grant::for_all("replay"))
     });
     let listener = Listener {
         address: ([127, 0, 0, 1], 0).into(),
+        tls: None,
         access,
         feeds: default_feeds(),
         max_packet_bytes: model::limits::LINE_BYTES,

@@ -1,24 +1,17 @@
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{net::SocketAddr, ops::Range, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail};
 use firmware_sim::{
-    Site,
+    Site, hj212,
     mqtt::{Endpoint, run_station},
-    serial::{Port, modbus_ports, winsen_ports},
+    payload::Payload,
+    ports::Wiring,
 };
 use jiff::SignedDuration;
 use tokio::task::JoinSet;
 
 /// How long a station keeps trying to reach its listener.
 const PATIENCE: Duration = Duration::from_secs(600);
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Protocol {
-    /// Modbus RTU, with up to 32 stations on each port
-    Modbus,
-    /// Winsen frames, with a port for each gas of each station
-    Winsen,
-}
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -31,9 +24,15 @@ pub struct Arguments {
     /// How often each station reports
     #[arg(long, value_name = "TIME", default_value = "10s")]
     every: SignedDuration,
-    /// What the virtual serial ports speak
+    /// What the stations speak, unless it is MQTT
     #[arg(long, default_value = "modbus", conflicts_with = "mqtt")]
-    protocol: Protocol,
+    protocol: Wiring,
+    /// Where HJ 212 stations find the gateway
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:9212")]
+    hj212: SocketAddr,
+    /// The layout of the MQTT messages
+    #[arg(long, default_value = "json", requires = "mqtt")]
+    payload: Payload,
     /// Write a whole gateway file for the ports here. Without it, their part of one is printed
     #[arg(long, value_name = "FILE", conflicts_with = "mqtt")]
     gateway_config: Option<PathBuf>,
@@ -85,23 +84,33 @@ impl Stations {
     }
 
     /// Returns the part of a gateway's file that reads the ports.
-    pub fn speak_on(&mut self, ports: Vec<Port>) -> String {
-        let config = ports.iter().map(|port| port.gateway_config(&self.site, self.every)).collect();
-        for port in ports {
-            let run = port.run(self.site.clone(), self.every);
-            self.tasks.spawn(async {
-                format!("a virtual serial port failed: {}", run.await.unwrap_err())
-            });
+    pub async fn speak_on(&mut self, wiring: Wiring, stations: Range<usize>) -> Result<String> {
+        let mut config = String::new();
+        for port in wiring.open(&self.site, stations).await.context("cannot open a virtual port")? {
+            config += &port.gateway_config(self.every)?;
+            let run = port.run(self.every);
+            self.tasks
+                .spawn(async { format!("a virtual port failed: {}", run.await.unwrap_err()) });
         }
-        config
+        Ok(config)
     }
 
-    pub fn publish_to(&mut self, endpoint: &Endpoint, stations: std::ops::Range<usize>) {
+    /// Returns the part of a gateway's file that takes them in.
+    fn connect_to(&mut self, address: SocketAddr, stations: Range<usize>) -> String {
+        for station in stations.clone() {
+            let run = hj212::run_station(self.site.clone(), station, address, self.every);
+            self.tasks.spawn(run);
+        }
+        hj212::gateway_config(&self.site, stations, address)
+    }
+
+    pub fn publish_to(&mut self, endpoint: &Endpoint, payload: Payload, stations: Range<usize>) {
         for station in stations {
             self.tasks.spawn(run_station(
                 self.site.clone(),
                 station,
                 endpoint.clone(),
+                payload,
                 self.every,
                 PATIENCE,
             ));
@@ -129,13 +138,12 @@ pub async fn run(arguments: Arguments) -> Result<()> {
             .await
             .with_context(|| format!("cannot reach {host}:{port}"))?;
         tracing::info!("{} stations are publishing to {host}:{port}", all.len());
-        stations.publish_to(&endpoint, all);
+        stations.publish_to(&endpoint, arguments.payload, all);
     } else {
-        let ports = match arguments.protocol {
-            Protocol::Modbus => modbus_ports(all),
-            Protocol::Winsen => winsen_ports(all),
+        let sources = match arguments.protocol {
+            Wiring::Hj212 => stations.connect_to(arguments.hj212, all),
+            wiring => stations.speak_on(wiring, all).await?,
         };
-        let sources = stations.speak_on(ports.context("cannot open a virtual serial port")?);
         match &arguments.gateway_config {
             None => println!("{}", sources.trim()),
             Some(path) => {

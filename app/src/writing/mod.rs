@@ -6,6 +6,7 @@ mod seats;
 mod sources;
 mod uplink;
 
+use foldhash::HashMap;
 use ingest::Untimely;
 pub use lines::{BadLine, WriteReport};
 use model::{Batch, Entry, quoted, time};
@@ -84,6 +85,7 @@ impl App {
         let mut refused: Vec<_> =
             untimely.into_iter().map(|(entry, cause)| (entry, Refused::Time(cause))).collect();
 
+        self.remove_excess_quantities(&mut batch, &mut refused);
         let unknown = self.stations.unknown(batch.stations().iter());
         let limit = self.settings.limits.series;
         let (room, cause) = match caller.role.may(Permission::CreateStations) {
@@ -105,6 +107,26 @@ impl App {
             refused,
             has_new_stations: room > 0 && !unknown.is_empty(),
         }
+    }
+
+    /// Storage enforces the limit exactly. This spares it from encoding what is far beyond.
+    fn remove_excess_quantities(&self, batch: &mut Batch, refused: &mut Vec<(Entry, Refused)>) {
+        let limit = self.settings.limits.quantities_per_station;
+        if batch.quantities().len() <= limit {
+            return;
+        }
+        let (mut is_excess, mut counts) = (HashMap::default(), vec![0; batch.stations().len()]);
+        for entry in &batch.entries {
+            is_excess.entry((entry.station, entry.quantity)).or_insert_with(|| {
+                counts[entry.station as usize] += 1;
+                counts[entry.station as usize] > limit
+                    && self.shard.one_series(batch.station(entry), batch.quantity(entry)).is_none()
+            });
+        }
+        let excess =
+            batch.entries.extract_if(.., |entry| is_excess[&(entry.station, entry.quantity)]);
+        refused
+            .extend(excess.map(|entry| (entry, Refused::Storage(Cause::TooManyQuantities(limit)))));
     }
 
     /// Returns once the readings, and the record of those refused, are on disk.

@@ -1,9 +1,10 @@
 //! The gateway's TOML file, as it is written. `docs/gateway.md` describes each key.
 
-use std::{net::SocketAddr, path::PathBuf};
+use std::{collections::BTreeMap, net::SocketAddr, path::PathBuf};
 
 use jiff::SignedDuration;
-use model::{Quantity, StationId};
+use model::{Quantity, StationId, Unit, Zone};
+use protocols::{hj212::Record, modbus::Framing, xbee};
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -15,7 +16,10 @@ pub struct File {
     pub max_packet_bytes: Option<std::num::NonZeroUsize>,
     pub uplink: Spanned<Uplink>,
     #[serde(default)]
-    pub serial: Vec<Spanned<Serial>>,
+    pub serial: Vec<Spanned<Line>>,
+    #[serde(default)]
+    pub tcp: Vec<Spanned<Line>>,
+    pub hj212: Option<Hj212>,
     pub mqtt: Option<Spanned<Mqtt>>,
     #[serde(default)]
     pub broker: Vec<Spanned<Broker>>,
@@ -32,11 +36,13 @@ pub struct Uplink {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Serial {
-    pub port: PathBuf,
+pub struct Line {
+    pub port: Option<PathBuf>,
+    pub address: Option<String>,
+    pub framing: Option<Framing>,
+    pub radio: Option<xbee::Mode>,
     pub baud: Option<std::num::NonZeroU32>,
-    #[serde(default)]
-    pub parity: Parity,
+    pub parity: Option<String>,
     pub stop_bits: Option<u8>,
     pub poll: Option<SignedDuration>,
     pub timeout: Option<SignedDuration>,
@@ -44,13 +50,25 @@ pub struct Serial {
     pub device: Vec<Spanned<Device>>,
 }
 
-#[derive(Default, Clone, Copy, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Parity {
-    #[default]
-    None,
-    Even,
-    Odd,
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Hj212 {
+    pub listen: Option<SocketAddr>,
+    pub device: Vec<Spanned<Hj212Device>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Hj212Device {
+    pub id: String,
+    pub password: String,
+    pub station: StationId,
+    #[serde(default)]
+    pub record: Record,
+    pub profile: Option<String>,
+    pub time_zone: Option<Zone>,
+    #[serde(default)]
+    pub units: BTreeMap<String, Unit>,
 }
 
 #[derive(Deserialize)]
@@ -59,6 +77,7 @@ pub struct Device {
     pub station: StationId,
     pub profile: String,
     pub address: Option<u8>,
+    pub radio_address: Option<String>,
     pub quantity: Option<Quantity>,
 }
 
@@ -66,10 +85,12 @@ pub struct Device {
 #[serde(deny_unknown_fields)]
 pub struct Mqtt {
     pub listen: Option<SocketAddr>,
+    pub certificate: Option<PathBuf>,
+    pub key: Option<PathBuf>,
     #[serde(default)]
     pub allow_anonymous: bool,
     #[serde(default)]
-    pub user: Vec<User>,
+    pub user: Vec<Spanned<User>>,
     #[serde(default)]
     pub feed: Vec<Spanned<Feed>>,
 }
@@ -78,7 +99,9 @@ pub struct Mqtt {
 #[serde(deny_unknown_fields)]
 pub struct User {
     pub name: String,
-    pub password: String,
+    pub password: Option<String>,
+    pub token: Option<String>,
+    pub station: Option<StationId>,
 }
 
 #[derive(Deserialize)]
@@ -86,6 +109,9 @@ pub struct User {
 pub struct Broker {
     pub host: String,
     pub port: Option<u16>,
+    #[serde(default)]
+    pub tls: bool,
+    pub ca_file: Option<PathBuf>,
     pub client_id: Option<String>,
     pub username: Option<String>,
     pub password: Option<String>,

@@ -1,27 +1,44 @@
 use std::time::Duration;
 
 use jiff::SignedDuration;
-use protocols::Protocol;
+use protocols::{Protocol, modbus::Framing};
 use tokio_serial::{Parity, StopBits};
 use toml::Spanned;
 
 use super::{TomlFile, file};
 use crate::{
     Error,
-    devices::{Device, Line},
+    devices::{Device, Line, link::Target},
 };
 
-pub fn serial(source: &TomlFile, tables: Vec<Spanned<file::Serial>>) -> Result<Vec<Line>, Error> {
+pub fn parity_of(name: &str) -> Result<Parity, &'static str> {
+    match name {
+        "none" => Ok(Parity::None),
+        "even" => Ok(Parity::Even),
+        "odd" => Ok(Parity::Odd),
+        _ => Err("the parity is none, even or odd"),
+    }
+}
+
+pub fn all(
+    source: &TomlFile,
+    serial: &[Spanned<file::Line>],
+    tcp: &[Spanned<file::Line>],
+) -> Result<Vec<Line>, Error> {
     let mut lines: Vec<Line> = Vec::new();
-    for table in tables {
-        let devices = devices(source, &table.get_ref().device)?;
-        let line = line(source, table.get_ref(), devices)
+    for (table, is_tcp) in
+        serial.iter().map(|table| (table, false)).chain(tcp.iter().map(|table| (table, true)))
+    {
+        let mut devices = Vec::new();
+        for listed in &table.get_ref().device {
+            let device = device(source, table.get_ref(), listed.get_ref(), &devices);
+            devices.push(device.map_err(|cause| source.error(listed.span(), cause))?);
+        }
+        let line = line(source, table.get_ref(), is_tcp, devices)
             .map_err(|cause| source.error(table.span(), cause))?;
-        if lines.iter().any(|earlier| earlier.port == line.port) {
-            return Err(source.error(
-                table.span(),
-                "this port appears twice; list all its devices under one [[serial]]",
-            ));
+        if lines.iter().any(|earlier| earlier.target.to_string() == line.target.to_string()) {
+            return Err(source
+                .error(table.span(), "this line appears twice; list all its devices under one"));
         }
         lines.push(line);
     }
@@ -40,57 +57,96 @@ fn duration(
         .ok_or(format!("`{name}` must be between 1ms and 24h"))
 }
 
-fn line(source: &TomlFile, table: &file::Serial, devices: Vec<Device>) -> Result<Line, String> {
-    let first = devices.first().ok_or("this port has no [[serial.device]]")?;
+fn serial_target(
+    source: &TomlFile,
+    table: &file::Line,
+    devices: &[Device],
+) -> Result<Target, String> {
+    let (Some(port), None, None) = (&table.port, &table.address, table.framing) else {
+        return Err("[[serial]] needs a `port`, and takes no `address` or `framing`".into());
+    };
+    let usual = if table.radio.is_some() { 9600 } else { devices[0].profile.baud };
     let baud = match table.baud {
         Some(baud) => baud.get(),
-        None if devices.iter().all(|device| device.profile.baud == first.profile.baud) => {
-            first.profile.baud
+        None if table.radio.is_some()
+            || devices.iter().all(|device| device.profile.baud == usual) =>
+        {
+            usual
         }
         None => return Err("the devices' profiles differ in speed; set `baud`".into()),
     };
-    Ok(Line {
-        port: source.resolve(&table.port).display().to_string(),
+    Ok(Target::Serial {
+        port: source.resolve(port).display().to_string(),
         baud,
-        parity: match table.parity {
-            file::Parity::None => Parity::None,
-            file::Parity::Even => Parity::Even,
-            file::Parity::Odd => Parity::Odd,
-        },
+        parity: parity_of(table.parity.as_deref().unwrap_or("none"))?,
         stop_bits: StopBits::try_from(table.stop_bits.unwrap_or(1))
             .map_err(|()| "`stop_bits` is 1 or 2")?,
+    })
+}
+
+fn tcp_target(table: &file::Line) -> Result<Target, String> {
+    let has_port = |address: &&String| {
+        address.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok())
+    };
+    match (table.address.as_ref().filter(has_port), &table.port, table.baud, &table.parity, table.stop_bits) {
+        (Some(address), None, None, None, None) => Ok(Target::Tcp(address.clone())),
+        _ => Err("[[tcp]] needs an `address` such as \"converter.example:502\", and takes no serial settings".into()),
+    }
+}
+
+fn line(
+    source: &TomlFile,
+    table: &file::Line,
+    is_tcp: bool,
+    devices: Vec<Device>,
+) -> Result<Line, String> {
+    if devices.is_empty() {
+        return Err(format!(
+            "this port has no [[{}.device]]",
+            if is_tcp { "tcp" } else { "serial" }
+        ));
+    }
+    Ok(Line {
+        target: if is_tcp { tcp_target(table)? } else { serial_target(source, table, &devices)? },
+        framing: table.framing.unwrap_or(if is_tcp { Framing::Tcp } else { Framing::Rtu }),
+        radio: table.radio,
         poll: duration("poll", table.poll, Duration::from_secs(10))?,
         timeout: duration("timeout", table.timeout, Duration::from_secs(1))?,
         devices,
     })
 }
 
-fn devices(source: &TomlFile, tables: &[Spanned<file::Device>]) -> Result<Vec<Device>, Error> {
-    let mut devices = Vec::new();
-    for table in tables {
-        let device = device(source, table.get_ref(), &devices);
-        devices.push(device.map_err(|cause| source.error(table.span(), cause))?);
-    }
-    Ok(devices)
-}
-
-fn device(source: &TomlFile, table: &file::Device, earlier: &[Device]) -> Result<Device, String> {
+fn device(
+    source: &TomlFile,
+    line: &file::Line,
+    table: &file::Device,
+    earlier: &[Device],
+) -> Result<Device, String> {
     let mut profile = source.profile(&table.profile)?;
     if let Some(quantity) = &table.quantity {
         profile = profile.measuring(quantity.clone()).map_err(|invalid| invalid.0)?;
     }
-    let (is_modbus, address) = (profile.protocol == Protocol::Modbus, table.address.unwrap_or(1));
-    if profile.protocol.is_message() {
-        return Err(format!("{} is a profile for MQTT, not for a port", profile.name));
-    }
-    if earlier.iter().any(|other| !is_modbus || other.profile.protocol != Protocol::Modbus) {
-        return Err("only Modbus devices can share a port".into());
-    }
-    if !(1..=247).contains(&address) || (table.address.is_some() && !is_modbus) {
-        return Err("`address` is for Modbus devices, from 1 to 247".into());
-    }
+    let (protocol, name) = (profile.protocol, &profile.name);
+    let is_modbus = |protocol| protocol == Protocol::Modbus;
+    let address = match (line.radio, &table.radio_address, table.address) {
+        _ if protocol.is_message() || protocol == Protocol::Hj212 => return Err(format!("{name} is not a profile for a port")),
+        (Some(_), ..) if protocol.only_answers() => return Err(format!("{name} must be asked, and radios only pass on what is sent by itself")),
+        (Some(_), Some(hex), None) if hex.len() == 16 => u64::from_str_radix(hex, 16).map_err(|_| "`radio_address` is hexadecimal")?,
+        (Some(_), ..) => return Err("a device behind a radio needs a `radio_address` of 16 hexadecimal digits, and no `address`".into()),
+        (None, address, _) if address.is_some() || protocol == Protocol::XbeeAnalog => return Err("set `radio` on the port to api1 or api2".into()),
+        _ if earlier.iter().any(|other| !is_modbus(protocol) || !is_modbus(other.profile.protocol)) => {
+            return Err("only Modbus devices can share a port".into());
+        }
+        (.., None) => 1,
+        // Over TCP, 0 and 255 mean the server itself.
+        (.., Some(address)) if is_modbus(protocol) && (line.address.is_some() || (1..=247).contains(&address)) => address.into(),
+        _ => return Err("`address` is for Modbus devices, from 1 to 247".into()),
+    };
     if earlier.iter().any(|other| other.address == address) {
-        return Err(format!("another device on this port has the address {address}"));
+        return Err(format!(
+            "another device on this port has the address {}",
+            table.radio_address.clone().unwrap_or(address.to_string())
+        ));
     }
     Ok(Device { station: table.station.clone(), profile: profile.into(), address })
 }

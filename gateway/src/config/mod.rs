@@ -1,6 +1,7 @@
 //! Checks the gateway's file, and turns it into the parts that run.
 
 mod file;
+mod hj212;
 mod lines;
 mod mqtt;
 mod source;
@@ -9,6 +10,7 @@ mod tests;
 
 use std::path::{Path, PathBuf};
 
+pub(crate) use lines::parity_of;
 pub use source::TomlFile;
 
 use crate::{
@@ -26,6 +28,7 @@ pub struct Config {
     pub(crate) uplink: HttpUplink,
     pub(crate) lines: Vec<Line>,
     pub(crate) mqtt: Option<Listener>,
+    pub(crate) hj212: Option<crate::hj212::Listener>,
     pub(crate) brokers: Vec<Broker>,
 }
 
@@ -50,17 +53,23 @@ impl Config {
             max_spool_bytes,
             uplink: uplink(source, file.uplink.get_ref())
                 .map_err(|cause| source.error(file.uplink.span(), cause))?,
-            lines: lines::serial(source, file.serial)?,
+            lines: lines::all(source, &file.serial, &file.tcp)?,
+            hj212: file.hj212.map(|listener| hj212::listener(source, listener)).transpose()?,
             mqtt: file
                 .mqtt
                 .map(|listener| mqtt::listener(source, listener, packet_bytes))
                 .transpose()?,
             brokers: brokers.collect::<Result<_, _>>()?,
         };
-        if config.lines.is_empty() && config.mqtt.is_none() && config.brokers.is_empty() {
-            return Err(
-                source.error(0..0, "there is no source; add [[serial]], [mqtt] or [[broker]]")
-            );
+        if config.lines.is_empty()
+            && config.mqtt.is_none()
+            && config.hj212.is_none()
+            && config.brokers.is_empty()
+        {
+            return Err(source.error(
+                0..0,
+                "there is no source; add [[serial]], [[tcp]], [hj212], [mqtt] or [[broker]]",
+            ));
         }
         Ok(config)
     }

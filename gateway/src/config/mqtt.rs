@@ -1,7 +1,10 @@
-use std::{collections::HashMap, net::SocketAddr};
+use std::{
+    collections::{HashMap, HashSet},
+    net::SocketAddr,
+};
 
 use protocols::Feed;
-use rumqttc::MqttOptions;
+use rumqttc::{MqttOptions, TlsConfiguration, Transport};
 use sha2::{Digest, Sha256};
 use toml::Spanned;
 
@@ -9,9 +12,11 @@ use super::{TomlFile, file};
 use crate::{
     Error,
     mqtt::{Broker, Grant, Listener, default_feeds},
+    tls,
 };
 
 const PORT: u16 = 1883;
+const TLS_PORT: u16 = 8883;
 
 fn feeds(source: &TomlFile, tables: &[Spanned<file::Feed>]) -> Result<Vec<Feed>, Error> {
     let feed = |table: &Spanned<file::Feed>| {
@@ -25,38 +30,77 @@ fn feeds(source: &TomlFile, tables: &[Spanned<file::Feed>]) -> Result<Vec<Feed>,
     if tables.is_empty() { Ok(default_feeds()) } else { tables.iter().map(feed).collect() }
 }
 
+/// Looking up a hash takes the same time however much of a secret is right.
+fn key(name: &str, password: &[u8]) -> [u8; 32] {
+    Sha256::new().chain_update(name).chain_update([0]).chain_update(password).finalize().into()
+}
+
+fn users(
+    source: &TomlFile,
+    tables: &[Spanned<file::User>],
+) -> Result<HashMap<[u8; 32], Grant>, Error> {
+    let (mut users, mut names) = (HashMap::new(), HashSet::new());
+    for table in tables {
+        let file::User { name, password, token, station } = table.get_ref();
+        let key = match (password, token) {
+            (Some(password), None) if !password.is_empty() => Some(key(name, password.as_bytes())),
+            // ThingsBoard's clients send a token as the user name.
+            (None, Some(token)) if !token.is_empty() => Some(key(token, b"")),
+            _ => None,
+        };
+        let grant = Grant { name: name.clone(), station: station.clone() };
+        if name.is_empty()
+            || !names.insert(name)
+            || key.is_none_or(|key| users.insert(key, grant).is_some())
+        {
+            return Err(source.error(
+                table.span(),
+                "each [[mqtt.user]] needs a name of its own, and a password or a token of its own",
+            ));
+        }
+    }
+    Ok(users)
+}
+
 pub fn listener(
     source: &TomlFile,
     table: Spanned<file::Mqtt>,
     max_packet_bytes: usize,
 ) -> Result<Listener, Error> {
-    let (span, file::Mqtt { listen, allow_anonymous, user, feed }) =
-        (table.span(), table.into_inner());
-    if user.is_empty() && !allow_anonymous {
+    let (span, table) = (table.span(), table.into_inner());
+    let (users, allow_anonymous) = (users(source, &table.user)?, table.allow_anonymous);
+    if users.is_empty() && !allow_anonymous {
         return Err(source.error(
             span,
             "nobody could connect; add an [[mqtt.user]], or set allow_anonymous = true",
         ));
     }
-    // Comparing hashes takes the same time however much of a password is right.
-    let mut users = HashMap::new();
-    for file::User { name, password } in user {
-        let entry = (Sha256::digest(&password), Grant { name: name.clone() });
-        if name.is_empty() || password.is_empty() || users.insert(name, entry).is_some() {
-            return Err(
-                source.error(span, "each [[mqtt.user]] needs a name of its own, and a password")
-            );
-        }
-    }
-    let access = move |name: &str, password: &[u8]| match users.get(name) {
-        Some((hash, grant)) => (*hash == Sha256::digest(password)).then(|| grant.clone()),
-        None => allow_anonymous.then(|| Grant { name: "anonymous".into() }),
+    let access = move |name: &str, password: &[u8]| {
+        // A wrong password must not pass for no password.
+        let is_anonymous = allow_anonymous && (name.is_empty() || users.is_empty());
+        users
+            .get(&key(name, password))
+            .cloned()
+            .or_else(|| is_anonymous.then(|| Grant::for_all("anonymous")))
     };
-    let address = listen.unwrap_or(SocketAddr::from(([127, 0, 0, 1], PORT)));
+    let encrypted = || match (&table.certificate, &table.key) {
+        (None, None) => Ok(None),
+        (Some(certificate), Some(key)) => tls::server(
+            source.read_beside(certificate)?.as_bytes(),
+            source.read_beside(key)?.as_bytes(),
+        )
+        .map(Some),
+        _ => Err("TLS needs both `certificate` and `key`".into()),
+    };
+    let tls = encrypted().map_err(|cause| source.error(span, cause))?;
+    let address = table
+        .listen
+        .unwrap_or(SocketAddr::from(([127, 0, 0, 1], if tls.is_some() { TLS_PORT } else { PORT })));
     Ok(Listener {
         address,
+        tls,
         access: Box::new(access),
-        feeds: feeds(source, &feed)?,
+        feeds: feeds(source, &table.feed)?,
         max_packet_bytes,
     })
 }
@@ -74,7 +118,18 @@ pub fn broker(
             "`client_id` names the session that the broker keeps, and cannot be empty",
         ));
     }
-    let mut options = MqttOptions::new(client_id.trim(), table.host, table.port.unwrap_or(PORT));
+    let is_encrypted = table.tls || table.ca_file.is_some();
+    let mut options = MqttOptions::new(
+        client_id.trim(),
+        table.host,
+        table.port.unwrap_or(if is_encrypted { TLS_PORT } else { PORT }),
+    );
+    if is_encrypted {
+        let authority = table.ca_file.map(|path| source.read_beside(&path)).transpose();
+        let config = authority.and_then(|pem| tls::client(pem.as_deref().map(str::as_bytes)));
+        let config = config.map_err(|cause| source.error(span, cause))?;
+        options.set_transport(Transport::Tls(TlsConfiguration::Rustls(config)));
+    }
     if let Some(username) = table.username {
         options.set_credentials(username, table.password.unwrap_or_default());
     }

@@ -30,6 +30,11 @@ impl TomlFile {
         Self { path: path.into(), text }
     }
 
+    /// For finding the files that a command line names.
+    pub fn in_working_folder() -> Self {
+        Self::new(Path::new(""), String::new())
+    }
+
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Error> {
         // The library's own message would quote the line, which may hold a secret.
         toml::from_str(&self.text)

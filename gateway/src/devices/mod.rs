@@ -1,28 +1,30 @@
-//! Instruments on a serial line. Each line has its own task, so a dead one holds up no other.
+//! Instruments on a serial line or behind a TCP port. Each line has its own task, so a dead one
+//! holds up no other.
 
+pub mod bus;
+pub mod link;
 mod modbus;
-mod stream;
+pub mod stream;
 
-use std::{io, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
+use link::Target;
 use model::StationId;
-use protocols::{Profile, Protocol};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
-use tokio_serial::{ClearBuffer, Parity, SerialPort, SerialPortBuilderExt, StopBits};
+use protocols::{Profile, Protocol, modbus::Framing, xbee};
 
 use crate::{backoff::Backoff, intake::Intake, problems::Problems};
 
 #[derive(Debug)]
 pub struct Line {
-    pub port: String,
-    pub baud: u32,
-    pub parity: Parity,
-    pub stop_bits: StopBits,
+    pub target: Target,
+    pub framing: Framing,
+    /// Set if the line leads to a radio base station.
+    pub radio: Option<xbee::Mode>,
     /// How often each device is asked.
     pub poll: Duration,
     /// How long a device may take to answer.
     pub timeout: Duration,
-    /// Modbus devices, or a single one of another kind.
+    /// Modbus devices, radios, or a single one of another kind.
     pub devices: Vec<Device>,
 }
 
@@ -30,56 +32,26 @@ pub struct Line {
 pub struct Device {
     pub station: StationId,
     pub profile: Arc<Profile>,
-    pub address: u8,
-}
-
-trait Link: AsyncRead + AsyncWrite + Unpin + Send {}
-impl<T: AsyncRead + AsyncWrite + Unpin + Send> Link for T {}
-
-/// Appends what has come, and fails once the other end has gone.
-async fn receive(link: &mut dyn Link, bytes: &mut Vec<u8>) -> io::Result<()> {
-    let mut buffer = [0; 1024];
-    match link.read(&mut buffer).await? {
-        0 => Err(io::Error::other("the other end has gone")),
-        length => {
-            bytes.extend_from_slice(&buffer[..length]);
-            Ok(())
-        }
-    }
-}
-
-fn open(line: &Line) -> Result<Box<dyn Link>, String> {
-    use tokio_serial::ErrorKind::{Io, NoDevice};
-    let settings =
-        tokio_serial::new(&line.port, line.baud).parity(line.parity).stop_bits(line.stop_bits);
-    let port = settings.open_native_async().map_err(|error| {
-        let hint = match error.kind {
-            Io(io::ErrorKind::NotFound) => "there is no such port; is the adapter plugged in?",
-            Io(io::ErrorKind::PermissionDenied) => "add the gateway's user to the group dialout",
-            NoDevice => "the port is in use by another program",
-            _ => "is it a serial port?",
-        };
-        format!("cannot open it ({error}): {hint}")
-    })?;
-    // What came before now would be stamped with the wrong time.
-    port.clear(ClearBuffer::Input).map_err(|error| error.to_string())?;
-    Ok(Box::new(port))
+    /// On a Modbus line, or of its radio.
+    pub address: u64,
 }
 
 /// Reads the line for ever, and opens it again whenever it fails.
 pub async fn run(line: Line, intake: Intake) {
-    let (problems, mut backoff) = (Problems::of(&line.port), Backoff::default());
+    let (problems, mut backoff) = (Problems::of(line.target.to_string()), Backoff::default());
     loop {
-        match open(&line) {
+        match line.target.open().await {
             Ok(mut link) => {
-                if backoff.succeeded() {
-                    problems.recovered();
-                }
+                let opened = std::time::Instant::now();
                 let Err(error) = match line.devices[0].profile.protocol {
                     Protocol::Modbus => modbus::poll(&mut *link, &line, &intake).await,
                     _ => stream::read(&mut *link, &line, &intake, &problems).await,
                 };
-                problems.report(format_args!("lost the port, and will keep trying: {error}"));
+                problems.report(format_args!("lost the line, and will keep trying: {error}"));
+                // One that fails as soon as it opens must not be retried at full speed.
+                if opened.elapsed() > Duration::from_secs(10) {
+                    backoff.succeeded();
+                }
             }
             Err(cause) => problems.report(cause),
         }

@@ -1,32 +1,79 @@
-//! A device that sends frames, by itself or when asked.
+//! Devices that send frames or lines, directly or through radios.
 
-use std::{convert::Infallible, io};
+use std::{convert::Infallible, io, sync::Arc, time::Duration};
 
-use protocols::{Decoded, StreamDecoder};
+use protocols::{Decoded, Profile, StreamDecoder, stream, xbee};
 use tokio::{
     io::AsyncWriteExt,
     time::{Instant, timeout, timeout_at},
 };
 
-use super::{Line, Link, receive};
+use super::{
+    Line,
+    link::{Link, Target, receive},
+};
 use crate::{intake::Intake, problems::Problems};
 
 /// Polls without a reading before that is reported.
 const PATIENCE: u32 = 3;
+/// Bytes that come this soon after the port opens may be the end of a line.
+const MIDWAY: Duration = Duration::from_millis(100);
+/// A serial server that has restarted never says so: its connection just stays quiet.
+const RECONNECT_AFTER: Duration = Duration::from_secs(900);
 
-pub async fn read(
+pub enum Decoder {
+    Direct(StreamDecoder),
+    Radios(xbee::Network),
+}
+
+impl Decoder {
+    /// Through a radio base station, every radio is taken to have this profile.
+    pub fn new(profile: Arc<Profile>, radio: Option<xbee::Mode>) -> Self {
+        match radio {
+            Some(mode) => Self::Radios(xbee::Network::new(mode, Some(profile))),
+            None => Self::Direct(StreamDecoder::new(profile)),
+        }
+    }
+
+    fn of(line: &Line) -> Self {
+        let Some(mode) = line.radio else {
+            return Self::new(line.devices[0].profile.clone(), None);
+        };
+        let mut network = xbee::Network::new(mode, None);
+        line.devices.iter().for_each(|device| {
+            network.add(device.address, device.station.clone(), device.profile.clone())
+        });
+        Self::Radios(network)
+    }
+
+    /// `None` marks the end of a recording.
+    pub fn push(&mut self, bytes: Option<&[u8]>) -> Decoded {
+        let mut out = Decoded::default();
+        match (self, bytes) {
+            (Self::Direct(decoder), Some(bytes)) => decoder.push(bytes, &mut out),
+            (Self::Direct(decoder), None) => decoder.finish(&mut out),
+            (Self::Radios(network), Some(bytes)) => network.push(bytes, &mut out),
+            (Self::Radios(network), None) => network.finish(&mut out),
+        }
+        out
+    }
+}
+
+pub(super) async fn read(
     link: &mut dyn Link,
     line: &Line,
     intake: &Intake,
     problems: &Problems,
 ) -> io::Result<Infallible> {
-    let device = &line.devices[0];
-    let mut decoder = StreamDecoder::new(device.profile.clone());
-    let (mut bytes, mut due, mut unanswered) = (Vec::new(), Instant::now(), 0);
+    let (device, name, mut decoder) =
+        (&line.devices[0], line.target.to_string(), Decoder::of(line));
+    let request = stream::request(device.profile.protocol).filter(|_| line.radio.is_none());
+    let (opened, mut heard_at) = (Instant::now(), None);
+    let (mut bytes, mut due, mut unanswered) = (Vec::new(), opened, 0);
     loop {
         // A device that pushes its readings never falls due, and so is never asked.
         let Ok(received) = timeout_at(due, receive(link, &mut bytes)).await else {
-            if let Some(request) = decoder.request() {
+            if let Some(request) = request {
                 timeout(line.timeout, link.write_all(request)).await??;
             }
             if unanswered >= PATIENCE {
@@ -34,18 +81,27 @@ pub async fn read(
                     "no readings are coming; check the power, the wiring and the baud rate",
                 );
             }
+            if matches!(line.target, Target::Tcp(_))
+                && heard_at.unwrap_or(opened).elapsed() > RECONNECT_AFTER.max(line.poll * PATIENCE)
+            {
+                return Err(io::ErrorKind::TimedOut.into());
+            }
             (due, unanswered) = (Instant::now() + line.poll, unanswered + 1);
             continue;
         };
         received?;
-        let mut decoded = Decoded::default();
-        decoder.push(&std::mem::take(&mut bytes), &mut decoded);
+        if let (None, Decoder::Direct(decoder)) = (heard_at.replace(Instant::now()), &mut decoder)
+            && opened.elapsed() < MIDWAY
+        {
+            decoder.begins_midway();
+        }
+        let decoded = decoder.push(Some(&std::mem::take(&mut bytes)));
         problems.report_all(decoded.problems);
         if !decoded.samples.is_empty() {
             if std::mem::take(&mut unanswered) == 0 {
                 due = Instant::now() + line.poll;
             }
-            intake.keep_unconfirmed(&device.station, &line.port, decoded.samples).await;
+            intake.keep_unconfirmed(&device.station, &name, decoded.samples).await;
         }
     }
 }

@@ -7,19 +7,32 @@ use std::{
     time::Duration,
 };
 
+use model::StationId;
 use protocols::Feed;
-use tokio::{net::TcpListener, task::JoinSet};
+use tokio::{
+    net::{TcpListener, TcpStream},
+    time::timeout,
+};
+use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
 use super::session;
-use crate::{intake::Intake, problems::Problems};
+use crate::{accept, intake::Intake, problems::Problems};
 
-const MAX_CONNECTIONS: usize = 20_000;
+const HANDSHAKE_WITHIN: Duration = Duration::from_secs(20);
 
 /// What a client's credentials allow.
 #[derive(Debug, Clone)]
 pub struct Grant {
     pub name: String,
+    /// The only station that it may publish as.
+    pub station: Option<StationId>,
+}
+
+impl Grant {
+    pub fn for_all(name: &str) -> Self {
+        Self { name: name.into(), station: None }
+    }
 }
 
 /// Checks a user name and password. It is asked again before each acknowledgement, so that
@@ -28,6 +41,7 @@ pub type Access = Box<dyn Fn(&str, &[u8]) -> Option<Grant> + Send + Sync>;
 
 pub struct Listener {
     pub address: SocketAddr,
+    pub tls: Option<Arc<rustls::ServerConfig>>,
     pub access: Access,
     pub feeds: Vec<Feed>,
     pub max_packet_bytes: usize,
@@ -54,32 +68,19 @@ impl Listener {
             unnamed: 0.into(),
             connected: Mutex::default(),
         });
-        let mut sessions = JoinSet::new();
-        loop {
-            let accepted = socket.accept().await;
-            while sessions.try_join_next().is_some() {}
-            match accepted {
-                Ok(_) if sessions.len() >= MAX_CONNECTIONS => {
-                    shared.problems.report(format_args!(
-                        "turned a client away: {MAX_CONNECTIONS} are connected"
-                    ));
-                }
-                Ok((stream, peer)) => {
-                    let shared = shared.clone();
-                    sessions.spawn(async move {
-                        if let Err(cause) = session::run(stream, &shared).await {
-                            shared.problems.report(format_args!(
-                                "closed the connection of {}: {cause}",
-                                peer.ip()
-                            ));
-                        }
-                    });
-                }
-                Err(error) => {
-                    shared.problems.report(format_args!("cannot accept a connection: {error}"));
-                    tokio::time::sleep(Duration::from_millis(100)).await;
-                }
-            }
-        }
+        accept::serve(socket, &shared.problems, |stream| connection(stream, shared.clone())).await;
     }
+}
+
+async fn connection(stream: TcpStream, shared: Arc<Shared>) -> Result<(), String> {
+    let Some(tls) = shared.listener.tls.clone() else { return session::run(stream, &shared).await };
+    let encrypted = async {
+        let handshake = timeout(HANDSHAKE_WITHIN, TlsAcceptor::from(tls).accept(stream)).await;
+        let stream = handshake
+            .map_err(|_| "its TLS handshake stalled")?
+            .map_err(|error| format!("TLS failed: {error}"))?;
+        session::run(stream, &shared).await
+    };
+    // Boxed, so that plain connections do not carry its large state.
+    Box::pin(encrypted).await
 }

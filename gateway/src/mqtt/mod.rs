@@ -7,7 +7,7 @@ mod session;
 mod subscriber;
 
 pub use listener::{Access, Grant, Listener};
-use model::quoted;
+use model::{Millis, StationId, quoted};
 use protocols::{Feed, Profile, Sample};
 pub use subscriber::Broker;
 
@@ -23,24 +23,33 @@ pub fn default_feeds() -> Vec<Feed> {
 struct Message<'a> {
     feed: &'a str,
     samples: Vec<Sample>,
-    /// The first thing that was wrong with it.
-    problem: Option<String>,
+    is_unreadable: bool,
 }
 
-fn decode<'a>(feeds: &'a [Feed], topic: &str, payload: &[u8], problems: &Problems) -> Message<'a> {
-    let found = feeds.iter().find_map(|feed| Some((feed.name(), feed.decode(topic, payload)?)));
+/// `sender` is the station for samples that name none. `now` is absent for an old message.
+fn decode<'a>(
+    feeds: &'a [Feed],
+    (topic, payload): (&str, &[u8]),
+    sender: Option<&StationId>,
+    now: Option<Millis>,
+    problems: &Problems,
+) -> Message<'a> {
+    let found =
+        feeds.iter().find_map(|feed| Some((feed.name(), feed.decode(topic, payload, now)?)));
     let (feed, mut decoded) = found.unwrap_or_else(|| {
         let filters = feeds.iter().map(Feed::filter).collect::<Vec<_>>().join(", ");
         let problem = format!("no feed covers the topic {}; they cover {filters}", quoted(topic));
         ("", protocols::Decoded { samples: Vec::new(), problems: vec![problem] })
     });
-    if decoded.samples.extract_if(.., |sample| sample.station.is_none()).count() > 0 {
-        let topic = quoted(topic);
-        decoded
-            .problems
-            .push(format!("on {topic}: no station is named; put {{station}} in the feed's topic"));
+    let is_unnamed = |sample: &mut Sample| {
+        sample.station = sample.station.take().or_else(|| sender.cloned());
+        sample.station.is_none()
+    };
+    if decoded.samples.extract_if(.., is_unnamed).count() > 0 {
+        let remedy = "put {station} in the feed's topic, or set `station` on the feed or the user";
+        decoded.problems.push(format!("on {}: no station is named; {remedy}", quoted(topic)));
     }
-    let problem = decoded.problems.first().cloned();
+    let is_unreadable = !decoded.problems.is_empty();
     problems.report_all(decoded.problems);
-    Message { feed, samples: decoded.samples, problem }
+    Message { feed, samples: decoded.samples, is_unreadable }
 }

@@ -140,7 +140,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<'_, S> {
             Some(Incoming::Connect(_) | Incoming::Unexpected) => {
                 return Err("it broke the protocol".into());
             }
-            Some(Incoming::Publish(publish)) => self.take_message(&publish),
+            Some(Incoming::Publish(publish)) => self.take_message(&publish)?,
             Some(Incoming::Release(id)) => {
                 self.unreleased.remove(&id);
                 Some(Outgoing::Complete(id))
@@ -153,28 +153,35 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<'_, S> {
         Ok(true)
     }
 
-    fn take_message(&mut self, publish: &Publish) -> Option<Outgoing> {
+    fn take_message(&mut self, publish: &Publish) -> Result<Option<Outgoing>, String> {
         let (shared, exactly_once) = (self.shared, publish.qos == QoS::ExactlyOnce);
         let is_repeat = exactly_once
             && publish.dup
             && publish.packet_id.is_some_and(|id| self.unreleased.contains(&id));
         let mut unreadable = false;
         if !is_repeat {
-            let message = super::decode(
-                &shared.listener.feeds,
-                &publish.topic,
-                &publish.payload,
-                &shared.problems,
-            );
-            unreadable = message.problem.is_some();
+            let (own, now) = (self.grant.station.as_ref(), Some(model::time::now()));
+            let sent = (&*publish.topic, &*publish.payload);
+            let message = super::decode(&shared.listener.feeds, sent, own, now, &shared.problems);
+            // MQTT 3.1.1 can refuse a message only by closing the connection.
+            if let Some(own) = own.filter(|&own| {
+                message.samples.iter().any(|sample| sample.station.as_ref() != Some(own))
+            }) {
+                let (user, own, topic) =
+                    (quoted(&self.grant.name), quoted(own.as_str()), quoted(&publish.topic));
+                return Err(format!(
+                    "user {user} may publish only as station {own}, and named another on {topic}"
+                ));
+            }
+            unreadable = message.is_unreadable;
             let device = format!("mqtt {} {}", self.grant.name, message.feed);
             shared.intake.stamp(message.samples, &device, &mut self.readings);
         }
-        let id = publish.packet_id?;
+        let Some(id) = publish.packet_id else { return Ok(None) };
         if exactly_once {
             self.unreleased.insert(id);
         }
-        Some(Outgoing::Taken { id, exactly_once, unreadable })
+        Ok(Some(Outgoing::Taken { id, exactly_once, unreadable }))
     }
 
     /// Spools the round's readings, and only then answers its packets.

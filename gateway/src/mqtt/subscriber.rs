@@ -121,9 +121,9 @@ impl Connection<'_> {
                 "on {topic}: a payload of {size} bytes passes the limit of {limit}"
             ));
         }
-        let mut message = super::decode(&self.broker.feeds, topic, payload, self.problems);
         // A retained message may be days old, so the present time must not be put on it.
-        message.samples.retain(|sample| !retain || sample.time.is_some());
+        let now = (!retain).then(model::time::now);
+        let message = super::decode(&self.broker.feeds, (topic, payload), None, now, self.problems);
         self.intake.stamp(message.samples, &format!("{} {}", self.name, message.feed), readings);
     }
 }

@@ -69,7 +69,7 @@ async fn send_oldest(
     spool.append(&readings).await.synced().await;
     reader.acknowledge().map_err(spool_failed)?;
     if settled.is_empty() && !readings.is_empty() {
-        tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+        tokio::time::sleep(std::time::Duration::from_millis(200)).await;
     }
     Ok(())
 }

@@ -108,9 +108,9 @@ impl Parser {
                 self.lines_read += 1 + scanner.quoted_newlines();
                 continue;
             }
-            let length = memchr::memchr(b'\n', rest).unwrap_or(rest.len());
+            let (length, quoted_newlines) = Scanner::measure_bad_line(rest, self.max_line_bytes);
             self.offset += length + 1;
-            self.lines_read += 1;
+            self.lines_read += 1 + quoted_newlines;
             batch.entries.truncate(kept);
             parsed.bad_line_count += 1;
             let cause = match outcome {

@@ -45,6 +45,22 @@ impl<'a> Scanner<'a> {
         Self { input, at: 0, quoted_newlines: 0 }
     }
 
+    /// A bad line's length, and the newlines within its strings: what is in a string is no line.
+    pub fn measure_bad_line(input: &'a [u8], limit: usize) -> (usize, u32) {
+        let mut line = Self::new(&input[..input.len().min(limit)]);
+        while line.peek() != b'\n' {
+            let mut string = Self { at: line.at, ..line };
+            match string.take_all(b"=\"") && string.close_string() {
+                true => line = string,
+                false => line.at += 1,
+            }
+        }
+        (
+            memchr::memchr(b'\n', &input[line.at..]).map_or(input.len(), |end| line.at + end),
+            line.quoted_newlines,
+        )
+    }
+
     pub fn position(&self) -> usize {
         self.at
     }

@@ -56,7 +56,7 @@ fn a_bad_line_names_its_cause_and_costs_no_other() {
         ("air,station= nh3=1", "a tag is not written as name=value"),
         ("air,station=a", "has no fields"),
         ("air nh3=1", "no `station` tag"),
-        ("air,station=a h2s_degC=1", "h2s is not measured in"),
+        ("air,station=a h2s=NaN,note=\"x\nair,station=ghost h2s=5\n\" 1", "NaN"),
         (&long, "longer than the limit of 400 bytes"),
     ] {
         let body = format!("air,station=b nh3=1\n{line}\nair,station=c note=\"x\",nh3=3\n");

@@ -7,15 +7,15 @@
 
 use model::{Flag, Invalid, Millis, Quantity, StationId, Unit, quoted, time::parse_rfc3339};
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::{Decoded, Sample};
 
 const TIME_KEYS: [&str; 3] = ["time", "timestamp", "ts"];
 
 /// Unix seconds and milliseconds cannot be confused between 1973 and the year 5000.
-fn time_of(value: &Value) -> Result<Millis, Invalid> {
-    match (value.as_f64(), value.as_str()) {
+pub(super) fn time_of(value: &Value) -> Result<Millis, Invalid> {
+    match (value.as_f64().or_else(|| value.as_str()?.parse().ok()), value.as_str()) {
         (Some(seconds), _) if seconds < 1e11 => Ok((seconds * 1000.0).round() as Millis),
         (Some(millis), _) => Ok(millis as Millis),
         (_, Some(text)) => parse_rfc3339(text),
@@ -52,13 +52,19 @@ fn sample(key: &str, value: &Value) -> Result<Option<Sample>, Invalid> {
     Ok(Some(Sample { flag: detailed.flag.unwrap_or(sample.flag), ..sample }))
 }
 
-fn decode_object(object: &Map<String, Value>, out: &mut Decoded) -> Result<(), Invalid> {
+pub(super) fn station_of(value: &Value) -> Result<StationId, Invalid> {
+    match value {
+        Value::String(id) => id.parse(),
+        Value::Number(id) => id.to_string().parse(),
+        _ => Err(Invalid("the station is neither text nor a number".into())),
+    }
+}
+
+pub(super) fn decode(object: &Value, out: &mut Decoded) -> Result<(), Invalid> {
+    let not_object = || Invalid("the payload is not an object such as {\"h2s\": 0.01}".into());
+    let object = object.as_object().ok_or_else(not_object)?;
     let time = TIME_KEYS.iter().find_map(|key| object.get(*key)).map(time_of).transpose()?;
-    let station = object.get("station").map(|id| match id {
-        Value::String(id) => id.parse::<StationId>(),
-        other => other.to_string().parse(),
-    });
-    let station = station.transpose()?;
+    let station = object.get("station").map(station_of).transpose()?;
     let fields =
         object.iter().filter(|(key, _)| *key != "station" && !TIME_KEYS.contains(&key.as_str()));
     for (key, value) in fields {
@@ -70,20 +76,6 @@ fn decode_object(object: &Map<String, Value>, out: &mut Decoded) -> Result<(), I
         }
     }
     Ok(())
-}
-
-pub(super) fn decode(payload: &[u8], out: &mut Decoded) {
-    let objects = match serde_json::from_slice(payload) {
-        Ok(Value::Array(objects)) => objects,
-        Ok(single) => vec![single],
-        Err(error) => return out.problems.push(format!("the payload is not JSON: {error}")),
-    };
-    for object in &objects {
-        let not_object = || Invalid("the payload is not an object such as {\"h2s\": 0.01}".into());
-        let decoded =
-            object.as_object().ok_or_else(not_object).and_then(|object| decode_object(object, out));
-        out.problems.extend(decoded.err().map(|invalid| invalid.0));
-    }
 }
 
 /// The payload of samples from one station, which all have times. It names the `station` if the
@@ -128,9 +120,9 @@ mod tests {
     use crate::testing::{listed, seeded};
 
     fn decoded(payload: &[u8]) -> Decoded {
-        let mut out = Decoded::default();
-        decode(payload, &mut out);
-        out
+        let feed =
+            crate::Feed::new(crate::Profile::built_in("json").unwrap().into(), Some("#"), None);
+        feed.unwrap().decode("", payload, Some(0)).unwrap()
     }
 
     #[test]

@@ -3,7 +3,7 @@ use std::str::FromStr;
 use model::{Invalid, quoted};
 
 /// An MQTT topic filter in which `{station}` stands for a level that names the station. As the
-/// last level it takes all the rest, since names may hold slashes.
+/// last level it takes all the rest, since names may hold slashes. `{quantity}` takes one level.
 #[derive(Debug, Clone)]
 pub struct Pattern(Vec<Level>);
 
@@ -13,11 +13,13 @@ enum Level {
     Any,
     Rest,
     Station,
+    Quantity,
 }
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Named<'a> {
     pub station: Option<&'a str>,
+    pub quantity: Option<&'a str>,
 }
 
 impl FromStr for Pattern {
@@ -29,8 +31,9 @@ impl FromStr for Pattern {
             "+" => Ok(Level::Any),
             "#" if at == last => Ok(Level::Rest),
             "{station}" => Ok(Level::Station),
+            "{quantity}" => Ok(Level::Quantity),
             _ if text.is_empty() || level.contains(['+', '#', '{', '}']) => Err(Invalid(format!(
-                "the topic {} is not valid: +, {{station}} and a final # each take a whole level",
+                "the topic {} is not valid: +, {{station}}, {{quantity}} and a final # each take a whole level",
                 quoted(text)
             ))),
             _ => Ok(Level::Exact(level.into())),
@@ -45,7 +48,7 @@ impl Pattern {
             Level::Exact(text) => text,
             Level::Rest => "#",
             Level::Station if at + 1 == self.0.len() => "#",
-            Level::Any | Level::Station => "+",
+            Level::Any | Level::Station | Level::Quantity => "+",
         });
         levels.collect::<Vec<_>>().join("/")
     }
@@ -63,6 +66,7 @@ impl Pattern {
             match level {
                 Level::Exact(exact) if exact != text => return None,
                 Level::Station => named.station = Some(text),
+                Level::Quantity => named.quantity = Some(text),
                 _ => {}
             }
         }

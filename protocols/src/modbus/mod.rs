@@ -1,19 +1,23 @@
 //! Modbus: what to ask a device, and what its registers mean. We only ever read.
 
+mod framing;
 mod number;
-pub mod rtu;
+mod recording;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
 
+pub use framing::Framing;
 pub use number::{NumberType, WordOrder};
+pub use recording::Recording;
 use serde::Deserialize;
 
 use crate::{Channel, Profile, Sample};
 
+pub(crate) const CRC: crc::Crc<u16> = crc::Crc::<u16>::new(&crc::CRC_16_MODBUS);
 /// The most registers that one reply can carry.
-const MAX_COUNT: u16 = 125;
+pub const MAX_COUNT: u16 = 125;
 const EXCEPTION: u8 = 0x80;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
@@ -148,7 +152,7 @@ impl Request {
         if function == self.table as u8 | EXCEPTION {
             return Some((Err(Exception(third)), 3));
         }
-        if function != self.table as u8 || u16::from(third) != 2 * self.count {
+        if function != self.table as u8 || u32::from(third) != 2 * u32::from(self.count) {
             return None;
         }
         let (words, _) = data.get(..third.into())?.as_chunks();

@@ -5,7 +5,7 @@
 //! - `PCO + n`, or `RICE + n` for a short column: the first value, then each value's distance from
 //!   a running average that moves 1/2ⁿ of the way to each value. Noise around a slow drift, which
 //!   is what sensors give, is up to a third smaller measured from an average than from the last
-//!   value.
+//!   value. With n = 7 there is no average, and the values are stored as they are.
 
 use model::envelope::Unreadable::Malformed;
 use pco::{ChunkConfig, DeltaSpec, ModeSpec, standalone};
@@ -20,6 +20,7 @@ const DELTAS: u8 = 0;
 const STEADY: u8 = 1;
 const PCO: u8 = 8;
 const RICE: u8 = 16;
+const UNSMOOTHED: u8 = 7;
 const RICE_FROM: usize = 16;
 const MAX_SMOOTHING: u8 = 4;
 
@@ -90,9 +91,23 @@ pub fn write(out: &mut Vec<u8>, values: &[i64], effort: Effort) {
     }
 }
 
+/// As the gaps of a steady beat are. An average would gain nothing there, and takes time to follow.
+fn mostly_one_value(values: &[i64]) -> bool {
+    let share = |&candidate: &i64| {
+        values.iter().filter(|&&value| value == candidate).count() * 10 / values.len()
+    };
+    values[..2].iter().any(|candidate| share(candidate) >= 9)
+}
+
 fn write_dense(out: &mut Vec<u8>, values: &[i64]) {
-    let (smoothing, is_long) = (best_smoothing(values), values.len() >= PCO_FROM);
-    let distances: Vec<i64> = distances(values, smoothing).collect();
+    let is_long = values.len() >= PCO_FROM;
+    let smoothing =
+        if is_long && mostly_one_value(values) { UNSMOOTHED } else { best_smoothing(values) };
+    let distances: Vec<i64> = if smoothing == UNSMOOTHED {
+        values.into()
+    } else {
+        distances(values, smoothing).collect()
+    };
     out.push(if is_long { PCO } else { RICE } + smoothing);
     varint::put_signed(out, values[0]);
     if !is_long {
@@ -128,6 +143,9 @@ pub fn read(input: &mut Cursor, count: usize, values: &mut Vec<i64>) -> Decoded<
             } else {
                 values.resize(count, 0);
                 rice::read(input, values)?;
+            }
+            if form % 8 == UNSMOOTHED {
+                return Ok(());
             }
             for value in values {
                 *value = value.wrapping_add(average.expected());

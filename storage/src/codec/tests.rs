@@ -46,7 +46,7 @@ proptest! {
 
     #[test]
     fn integers_come_back(
-        column in prop_oneof![vec(any::<i64>(), 0..300), vec(prop_oneof![99 => -3..3i64, 1 => any::<i64>()], 0..2000), vec(0..1i64 << 33, 0..99), vec(Just(7), 0..9)],
+        column in prop_oneof![vec(any::<i64>(), 0..300), vec(prop_oneof![99 => -3..3i64, 1 => any::<i64>()], 0..2000), vec(0..1i64 << 33, 0..99), vec(prop_oneof![30 => Just(60i64), 1 => 59..62i64], 0..2000), vec(Just(7), 0..9)],
         effort in effort(),
     ) {
         let (mut bytes, mut read) = (Vec::new(), Vec::new());

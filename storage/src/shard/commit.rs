@@ -17,7 +17,18 @@ use super::{
 use crate::{Damage, Result};
 
 /// Bounds the chunks that are in memory at once while late data is checked for repeats.
-const STATIONS_AT_ONCE: usize = 128;
+const STATION_DAYS_AT_ONCE: i64 = 128;
+
+/// How many parts from `start` on are looked at together.
+fn at_once(write: &Write, start: usize) -> usize {
+    let mut days = 0;
+    let fits = |part: &&Part| {
+        let ((first, last), has_room) = (write.period(part), days < STATION_DAYS_AT_ONCE);
+        days += (last - first) / model::time::DAY + 1;
+        has_room
+    };
+    write.parts[start..].iter().take_while(fits).count()
+}
 
 /// What is stored near a part that needs a closer look.
 struct Surroundings {
@@ -153,8 +164,10 @@ impl Shard {
         group.newest.reserve(writes.iter().map(|write| write.parts.len()).sum());
         for write in 0..writes.len() {
             let parts = writes[write].parts.len();
-            for start in (0..parts).step_by(STATIONS_AT_ONCE) {
-                let parts = start..parts.min(start + STATIONS_AT_ONCE);
+            let mut start = 0;
+            while start < parts {
+                let parts = start..start + at_once(&writes[write], start);
+                start = parts.end;
                 let standings =
                     self.standings(&mut unpacked, &group, writes, write, parts.clone()).await?;
                 for (part, standing) in parts.zip(standings) {

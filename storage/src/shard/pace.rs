@@ -1,19 +1,40 @@
 //! How often a series usually reports, which coverage is measured against.
 
-use model::{Millis, Point, time::MINUTE};
+use model::{
+    Millis, Point,
+    time::{MINUTE, SECOND},
+};
 use serde::{Deserialize, Serialize};
 
-/// How many times each gap has occurred between one minute that holds a reading and the next.
-/// Counting minutes, not readings, keeps a burst from outvoting the usual pace.
+/// How many times each gap has occurred before a minute's first reading. Taking only one gap a
+/// minute keeps a burst from outvoting the usual pace.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Pace {
-    /// Minutes, and how many times, by rising minutes.
+    /// Seconds, and how many times, by rising seconds.
     gaps: Vec<(u32, u32)>,
     /// The latest time that has been tallied, or 0.
     until: Millis,
 }
 
+/// Coarser for longer gaps, which keeps the tally short. Anything up to about a minute is one.
+#[inline]
+fn rounded_seconds(gap: Millis) -> i64 {
+    match (gap + SECOND / 2) / SECOND {
+        ..=61 => 60,
+        // Jitter must not turn a round period into 299 s.
+        seconds @ ..=300 if (seconds + 2) % 30 <= 4 => (seconds + 2) / 30 * 30,
+        seconds @ ..=300 => seconds,
+        seconds @ ..=3600 => (seconds + 5) / 10 * 10,
+        seconds => (seconds + 30) / 60 * 60,
+    }
+}
+
 impl Pace {
+    /// Whether a point at this time would fall among those that are tallied.
+    pub fn has_passed(&self, time: Millis) -> bool {
+        time <= self.until
+    }
+
     /// Adds the gaps of the next `points` of a run, whose previous ones ended at `previous`. A run
     /// that starts after all that is tallied brings the gap from there too.
     pub fn add(&mut self, previous: &mut Option<Millis>, points: &[Point]) {
@@ -33,19 +54,19 @@ impl Pace {
 
     fn tally(&mut self, previous: &mut Option<Millis>, points: &[Point], sign: i32) {
         let Some(first) = points.first() else { return };
-        let mut minute = previous.unwrap_or(first.time) / MINUTE;
-        let (mut gap, mut repeats) = (0, 0);
+        let mut last = previous.unwrap_or(first.time);
+        let (mut gap, mut repeats, mut minute_end) = (0, 0, last - last % MINUTE + MINUTE);
         for point in points {
-            let step = point.time / MINUTE - minute;
-            if step <= 0 {
-                continue;
+            if point.time >= minute_end {
+                let step = rounded_seconds(point.time - last);
+                if step != gap {
+                    self.change(gap, repeats * sign);
+                    (gap, repeats) = (step, 0);
+                }
+                repeats += 1;
+                minute_end = point.time - point.time % MINUTE + MINUTE;
             }
-            if step != gap {
-                self.change(gap, repeats * sign);
-                (gap, repeats) = (step, 0);
-            }
-            repeats += 1;
-            minute += step;
+            last = point.time;
         }
         self.change(gap, repeats * sign);
         *previous = points.last().map(|point| point.time);
@@ -74,6 +95,6 @@ impl Pace {
             seen += u64::from(entry.1);
             seen >= half
         });
-        median.map_or(1, |entry| Millis::from(entry.0)) * MINUTE
+        median.map_or(MINUTE, |entry| Millis::from(entry.0) * SECOND)
     }
 }

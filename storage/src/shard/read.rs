@@ -5,7 +5,8 @@ use std::ops::{Bound, ControlFlow, Range};
 use model::{Millis, Point, Quantity, StationId, Unit, time::HOUR};
 
 use super::{
-    Scratch, Segment, Shard, View,
+    Shard, View,
+    pace::Pace,
     sql::{self, Window},
     state::{Head, Saved, Station, Tip},
 };
@@ -81,24 +82,51 @@ impl Shard {
         Some(SeriesInfo::new(station, state.station(station.as_str())?.saved.find(quantity, 0)?))
     }
 
-    /// The series' usual gap between readings, over all its history, in whole minutes.
-    pub fn usual_gap(&self, station: &StationId, quantity: &Quantity) -> Result<Option<Millis>> {
-        let found = self.state().station(station.as_str()).and_then(|station| {
-            Some((
-                station.saved.paces[station.saved.position(quantity, 0).ok()?].clone(),
-                station.head.clone(),
-            ))
-        });
-        let Some((mut pace, head)) = found else { return Ok(None) };
-        let period = Millis::MIN..Millis::MAX;
-        let unsealed = View { station: station.clone(), period, head, chunks: Vec::new() };
+    /// The pace of a series' sealed points, and a view of those in the head.
+    fn pace(&self, station: &StationId, quantity: &Quantity) -> Option<(Pace, View)> {
+        let state = self.state();
+        let Station { saved, head, .. } = state.station(station.as_str())?;
+        let pace = saved.paces[saved.position(quantity, 0).ok()?].clone();
+        let period = head.period().map_or(0..0, |(first, last)| first..last + 1);
+        Some((
+            pace,
+            View { station: station.clone(), period, head: head.clone(), chunks: Vec::new() },
+        ))
+    }
+
+    /// The series' usual gap between readings, over all its history. It reads no chunks, so gaps
+    /// that late readings have just split count as they were until those are sealed.
+    pub fn rough_usual_gap(
+        &self,
+        station: &StationId,
+        quantity: &Quantity,
+    ) -> Result<Option<Millis>> {
+        let Some((mut pace, head)) = self.pace(station, quantity) else { return Ok(None) };
         let mut previous = None;
-        let _ = unsealed.scan(quantity, &mut Scratch::default(), &mut |segment| {
-            if let Segment::Points(points) = segment {
-                pace.add(&mut previous, points);
-            }
-            ControlFlow::Continue(())
-        })?;
+        head.each_stretch(quantity, |points| pace.add(&mut previous, points))?;
+        Ok(Some(pace.usual()))
+    }
+
+    /// The series' usual gap between readings, as it will be once the head is sealed.
+    pub async fn usual_gap(
+        &self,
+        station: &StationId,
+        quantity: &Quantity,
+    ) -> Result<Option<Millis>> {
+        let Some((mut pace, head)) = self.pace(station, quantity) else { return Ok(None) };
+        let (mut period, mut old_end, mut new_end) = (head.period(), None, None);
+        if !pace.has_passed(period.start) {
+            head.each_stretch(quantity, |points| pace.add(&mut new_end, points))?;
+            return Ok(Some(pace.usual()));
+        }
+        while !period.is_empty() {
+            let mut view =
+                self.read([station].into_iter(), period.clone(), Detail::Points).await?.remove(0);
+            view.each_stretch(quantity, |points| pace.add(&mut new_end, points))?;
+            view.head = Head::default();
+            view.each_stretch(quantity, |points| pace.remove(&mut old_end, points))?;
+            period.start = view.period.end;
+        }
         Ok(Some(pace.usual()))
     }
 

@@ -18,6 +18,8 @@ use crate::{Damage, Result};
 /// One transaction takes this many stations, or as many as hold this much of the head.
 const GROUP_STATIONS: usize = 512;
 const GROUP_BYTES: usize = 2 << 20;
+/// Or as many as rewrite this much: about 3 MB of chunks.
+const GROUP_CHUNK_WEIGHT: u64 = 1 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Sealing {
@@ -74,8 +76,9 @@ impl Shard {
         };
         let (mut due, mut rewriter) = (&due[..], Rewriter::default());
         while !due.is_empty() {
-            let mut jobs = self.begin_jobs(&mut due);
+            let mut jobs = self.begin_jobs(due);
             let chunks = self.plan_jobs(&mut jobs, sealing).await?;
+            due = &due[jobs.len()..];
             for job in &mut jobs {
                 job.rewrite(&mut rewriter, &chunks)?;
             }
@@ -91,7 +94,7 @@ impl Shard {
     }
 
     /// Copies the next group of stations out of the shared state.
-    fn begin_jobs(&self, due: &mut &[usize]) -> Vec<Job> {
+    fn begin_jobs(&self, mut due: &[usize]) -> Vec<Job> {
         let state = self.state();
         let (mut jobs, mut bytes) = (Vec::new(), 0);
         while jobs.len() < GROUP_STATIONS
@@ -110,8 +113,9 @@ impl Shard {
         jobs
     }
 
-    /// Decides what each job rewrites, and loads the chunks that this takes.
-    async fn plan_jobs(&self, jobs: &mut [Job], sealing: Sealing) -> Result<HashMap<i64, Blob>> {
+    /// Decides what each job rewrites, and loads the chunks that this takes. Jobs that would make
+    /// those too many are dropped, and left for the next group.
+    async fn plan_jobs(&self, jobs: &mut Vec<Job>, sealing: Sealing) -> Result<HashMap<i64, Blob>> {
         let from = |job: &Job| match job.head.period() {
             Some((first, _)) if sealing == Sealing::Routine => first,
             _ => Millis::MIN,
@@ -120,15 +124,21 @@ impl Shard {
         for (job, piece) in sql::list_chunks(&self.database, &wanted).await? {
             jobs[job].pieces.push(piece);
         }
-        let mut ids = Vec::new();
-        for job in jobs {
+        let (mut ids, mut weight, mut planned) = (Vec::new(), 0, 0);
+        for job in jobs.iter_mut() {
+            if weight > GROUP_CHUNK_WEIGHT {
+                break;
+            }
+            planned += 1;
             job.runs = plan(&mut job.pieces, sealing);
             for piece in job.runs.iter().flat_map(|run| &job.pieces[run.clone()]) {
                 if let Origin::Chunk(id) = piece.origin {
                     ids.push(id);
+                    weight += u64::from(piece.extent.weight);
                 }
             }
         }
+        jobs.truncate(planned);
         sql::load_chunks(&self.database, &ids).await
     }
 

@@ -25,7 +25,7 @@ pub struct Verification {
     pub damage: Vec<Damage>,
     /// The damaged rows, with their bytes.
     removals: Vec<(Removal, bytes::Bytes)>,
-    /// Stations whose list of series is damaged or missing.
+    /// Stations whose list of series is damaged or missing, or stands on a damaged chunk.
     unlisted: BTreeSet<String>,
 }
 
@@ -55,6 +55,7 @@ impl Verification {
                 each_column(station, &data, |column| found.readings += column.points.len());
             if let Err(damage) = counted {
                 found.damage.push(damage);
+                found.unlisted.insert(station.to_owned());
                 return found.removals.push((Removal::Chunk(id), data.bytes));
             }
             if let Some(summary) = summary

@@ -96,6 +96,21 @@ impl View {
         }
     }
 
+    /// For a view that has only points.
+    pub(super) fn each_stretch(
+        &self,
+        quantity: &Quantity,
+        mut visit: impl FnMut(&[Point]),
+    ) -> Result<(), Damage> {
+        let mut take = |segment: Segment| {
+            if let Segment::Points(points) = segment {
+                visit(points);
+            }
+            ControlFlow::Continue(())
+        };
+        self.scan(quantity, &mut Scratch::default(), &mut take).map(drop)
+    }
+
     /// Hands over the points before `end` that lie in the period, and drops all before `end`.
     fn release(
         &self,

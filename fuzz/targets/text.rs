@@ -1,0 +1,5 @@
+#![no_main]
+
+use protocols::Protocol;
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| airshed_fuzz::stream(input, |p| p == Protocol::Text));

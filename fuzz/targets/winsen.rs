@@ -1,0 +1,8 @@
+#![no_main]
+
+use protocols::Protocol;
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| airshed_fuzz::stream(
+    input,
+    Protocol::has_winsen_frames
+));

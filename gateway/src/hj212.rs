@@ -1,0 +1,116 @@
+//! Takes HJ 212 stations' connections. A packet is acknowledged only once it is in the spool.
+
+use std::{collections::HashMap, net::SocketAddr, sync::Arc, time::Duration};
+
+use model::{Reading, StationId, quoted};
+use protocols::{
+    Decoded, Profile,
+    hj212::{Packet, Packets, Record},
+};
+use sha2::{Digest, Sha256};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::{TcpListener, TcpStream},
+    time::{Instant, timeout, timeout_at},
+};
+
+use crate::{accept, intake::Intake, problems::Problems};
+
+/// A station that sends only hourly records may say nothing for an hour after it connects.
+const FIRST_PACKET_WITHIN: Duration = Duration::from_secs(2 * 3600);
+const NEXT_PACKET_WITHIN: Duration = Duration::from_secs(26 * 3600);
+const SEND_WITHIN: Duration = Duration::from_secs(30);
+/// So many records of other kinds in a row suggest that the wrong kind was chosen.
+const OTHER_RECORDS: u32 = 3;
+
+pub struct Listener {
+    pub address: SocketAddr,
+    /// By MN.
+    pub devices: HashMap<String, Device>,
+}
+
+pub struct Device {
+    pub station: StationId,
+    pub password: String,
+    pub record: Record,
+    pub profile: Profile,
+}
+
+struct Shared {
+    devices: HashMap<String, Device>,
+    intake: Intake,
+    problems: Problems,
+}
+
+impl Listener {
+    pub async fn serve(self, socket: TcpListener, intake: Intake) {
+        let shared = Arc::new(Shared {
+            devices: self.devices,
+            intake,
+            problems: Problems::of("the HJ 212 listener"),
+        });
+        accept::serve(socket, &shared.problems, |stream| session(stream, shared.clone())).await;
+    }
+}
+
+async fn session(mut stream: TcpStream, shared: Arc<Shared>) -> Result<(), String> {
+    let (mut packets, mut buffer) = (Packets::default(), vec![0; 4096]);
+    let (mut deadline, mut other_records) = (Instant::now() + FIRST_PACKET_WITHIN, Some(0));
+    loop {
+        let read =
+            timeout_at(deadline, stream.read(&mut buffer)).await.map_err(|_| "it fell silent")?;
+        let length = read.map_err(|error| error.to_string())?;
+        if length == 0 {
+            return Ok(());
+        }
+        let (mut decoded, mut readings, mut replies) = (Decoded::default(), Vec::new(), Vec::new());
+        for packet in packets.push(&buffer[..length], &mut decoded) {
+            match shared.take(&packet, &mut other_records, &mut readings) {
+                Ok(()) => {
+                    replies.extend(packet.reply().unwrap_or_default());
+                    deadline = Instant::now() + NEXT_PACKET_WITHIN;
+                }
+                Err(cause) => decoded
+                    .problems
+                    .push(format!("did not acknowledge {}: {cause}", quoted(packet.device()))),
+            }
+        }
+        shared.problems.report_all(decoded.problems);
+        shared.intake.keep(&readings).await;
+        let sent = timeout(SEND_WITHIN, stream.write_all(&replies))
+            .await
+            .map_err(|_| "it does not read its replies")?;
+        sent.map_err(|error| error.to_string())?;
+    }
+}
+
+impl Shared {
+    /// `other_records` counts until the connection brings one of the chosen kind.
+    fn take(
+        &self,
+        packet: &Packet,
+        other_records: &mut Option<u32>,
+        readings: &mut Vec<Reading>,
+    ) -> Result<(), &'static str> {
+        let device = self.devices.get(packet.device()).ok_or("no [[hj212.device]] has this id")?;
+        if Sha256::digest(packet.password()) != Sha256::digest(&device.password) {
+            return Err("its password is wrong");
+        }
+        let Some(record) = packet.record() else { return Ok(()) };
+        if record != device.record {
+            *other_records = other_records.map(|count| count + 1);
+            if other_records.is_some_and(|count| count >= OTHER_RECORDS) {
+                let (id, chosen) = (quoted(packet.device()), device.record);
+                self.problems.report(format_args!("{id} sends {record:?} records, but only {chosen:?} ones are stored; check `record`"));
+            }
+            return Ok(());
+        }
+        *other_records = None;
+        let mut decoded = Decoded::default();
+        let is_readable = packet.decode(&device.profile, &mut decoded);
+        self.problems.report_all(decoded.problems);
+        decoded.samples.iter_mut().for_each(|sample| sample.station = Some(device.station.clone()));
+        self.intake.stamp(decoded.samples, &format!("hj212 {}", packet.device()), readings);
+        if is_readable { Ok(()) } else { Err("its record cannot be read") }
+    }
+}
