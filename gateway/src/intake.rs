@@ -43,6 +43,7 @@ impl Intake {
     /// Makes readings of samples that have their stations. Those with no time get the present one.
     pub fn stamp(&self, samples: Vec<Sample>, device: &str, readings: &mut Vec<Reading>) {
         let (mut stamps, now) = (self.stamps.lock().unwrap(), time::now());
+        let device = smol_str::SmolStr::new(device);
         for Sample { station, quantity, time, value, unit, flag } in samples {
             let station = station.expect("a source gives each sample its station");
             let time = time.unwrap_or_else(|| stamps.next(now, &station, &quantity));
@@ -53,7 +54,7 @@ impl Intake {
                 value,
                 unit,
                 flag,
-                device: device.into(),
+                device: device.clone(),
             });
         }
     }

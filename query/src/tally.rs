@@ -14,9 +14,9 @@ const CANCELLED: f64 = 1e-9;
 #[derive(Debug, Clone, Copy, Default)]
 struct MeanOfMinutes {
     open_sum: f64,
-    open_count: u32,
+    open_count: i64,
     sum: f64,
-    minutes: u32,
+    minutes: i64,
 }
 
 impl MeanOfMinutes {
@@ -32,7 +32,7 @@ impl MeanOfMinutes {
             self.sum += if self.open_count == 1 {
                 self.open_sum
             } else {
-                self.open_sum / f64::from(self.open_count)
+                self.open_sum / self.open_count as f64
             };
             self.minutes += 1;
             (self.open_sum, self.open_count) = (0.0, 0);
@@ -40,7 +40,7 @@ impl MeanOfMinutes {
     }
 
     fn mean(&self) -> f64 {
-        self.sum / f64::from(self.minutes)
+        self.sum / self.minutes as f64
     }
 }
 
@@ -62,10 +62,13 @@ impl MeanVector {
         self.north.close_minute();
     }
 
+    // Inlined, its division would be done ahead for every bucket of every quantity.
+    #[inline(never)]
     fn length(&self) -> f64 {
         self.east.mean().hypot(self.north.mean())
     }
 
+    #[inline(never)]
     fn direction(&self) -> f64 {
         if self.length() < CANCELLED || self.length().is_nan() {
             return f64::NAN;
@@ -106,7 +109,10 @@ impl Tally {
     #[inline]
     pub fn begin(&mut self, bucket: &Range<Millis>, reporting_period: Millis) {
         (self.count, self.min, self.max) = (0, f64::INFINITY, f64::NEG_INFINITY);
-        (self.mean, self.direction, self.wind) = Default::default();
+        self.mean = MeanOfMinutes::default();
+        if self.kind != Kind::Amount {
+            (self.direction, self.wind) = Default::default();
+        }
         self.coverage = Coverage::new(bucket, reporting_period);
         self.values.clear();
     }
@@ -183,7 +189,7 @@ impl Tally {
         self.count += u64::from(hour.count);
         self.widen(hour.min, hour.max);
         self.mean.sum += hour.sum_of_minute_means;
-        self.mean.minutes += hour.minutes.count_ones();
+        self.mean.minutes += i64::from(hour.minutes.count_ones());
         self.coverage.add_minutes(hour.minutes.count_ones());
     }
 
@@ -208,6 +214,7 @@ impl Tally {
 }
 
 /// Interpolates linearly between the two nearest ranks.
+#[inline(never)]
 fn percentile(values: &mut [f64], percent: f64) -> f64 {
     let rank = percent * (values.len() - 1) as f64 / 100.0;
     let (_, &mut below, higher) = values.select_nth_unstable_by(rank as usize, f64::total_cmp);

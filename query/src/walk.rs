@@ -29,7 +29,26 @@ pub struct Walk<'a> {
 #[derive(Default)]
 struct ReadAhead {
     ready: VecDeque<View>,
-    coming: Option<JoinHandle<storage::Result<Vec<View>>>>,
+    coming: Option<Fetch>,
+}
+
+/// A read that goes on by itself.
+struct Fetch(JoinHandle<storage::Result<Vec<View>>>);
+
+impl Fetch {
+    fn start(
+        shard: &Arc<Shard>,
+        stations: Vec<StationId>,
+        period: Range<Millis>,
+        detail: Detail,
+    ) -> Self {
+        let shard = shard.clone();
+        Self(tokio::spawn(async move { shard.read(stations.iter(), period, detail).await }))
+    }
+
+    async fn views(self) -> storage::Result<Vec<View>> {
+        self.0.await.expect("a read does not panic")
+    }
 }
 
 impl<'a> Walk<'a> {
@@ -79,19 +98,24 @@ impl<'a> Walk<'a> {
         detail: Detail,
         mut visit: impl FnMut(&View) -> Result<ControlFlow<()>, Error>,
     ) -> Result<(), Error> {
-        while period.start < period.end && period.start <= series.newest.time {
+        let (shard, mut coming) = (self.shard, None);
+        let has_more = |period: &Range<Millis>| {
+            period.start < period.end && period.start <= series.newest.time
+        };
+        let fetch = |period| Fetch::start(shard, vec![series.station.clone()], period, detail);
+        while has_more(&period) {
             let own;
             let view = if period == self.selection.period {
                 self.read_ahead(&series.station, detail).await?
             } else {
-                own =
-                    self.shard.read([&series.station].into_iter(), period.clone(), detail).await?;
+                own = coming.take().unwrap_or_else(|| fetch(period.clone())).views().await?;
                 &own[0]
             };
+            period.start = view.period().end;
+            coming = has_more(&period).then(|| fetch(period.clone()));
             if visit(view)?.is_break() {
                 break;
             }
-            period.start = view.period().end;
         }
         Ok(())
     }
@@ -114,7 +138,7 @@ impl<'a> Walk<'a> {
                 return Ok(&self.ahead[which].ready[0]);
             }
             let views = match coming.take() {
-                Some(read) => read.await.expect("a read does not panic")?,
+                Some(read) => read.views().await?,
                 None => {
                     let following = self.stations_after(station);
                     self.shard
@@ -123,10 +147,8 @@ impl<'a> Walk<'a> {
                 }
             };
             let next = self.stations_after(views[views.len() - 1].station());
-            let coming = (!next.is_empty()).then(|| {
-                let (shard, period) = (self.shard.clone(), period.clone());
-                tokio::spawn(async move { shard.read(next.iter(), period, detail).await })
-            });
+            let coming =
+                (!next.is_empty()).then(|| Fetch::start(self.shard, next, period.clone(), detail));
             self.ahead[which] = ReadAhead { ready: views.into(), coming };
         }
     }

@@ -10,6 +10,8 @@
 //! Columns share the times. Row numbers appear if a column skips rows (`SPARSE`); runs appear
 //! (`RUNS`) unless every point is `ok`, in the default unit and from the usual source.
 
+use std::ops::Range;
+
 use model::{
     Flag, Millis, Point, Quantity, SourceId, Unit, envelope::Unreadable::Malformed, time::SECOND,
 };
@@ -34,7 +36,7 @@ pub struct Column<'a> {
 #[derive(Debug, Default)]
 pub struct Table {
     points: Vec<Point>,
-    columns: Vec<(Quantity, std::ops::Range<usize>)>,
+    columns: Vec<(Quantity, Range<usize>)>,
 }
 
 impl Table {
@@ -147,6 +149,8 @@ pub struct Block<'a> {
     codec: &'a mut Codec,
     source: SourceId,
     columns: Cursor<'a>,
+    /// Points outside it are not decoded.
+    period: Range<Millis>,
 }
 
 impl Codec {
@@ -231,7 +235,12 @@ impl Codec {
             time = time.wrapping_add(gap.wrapping_mul(tick));
             time
         }));
-        Ok(Block { source: SourceId(input.number()? as u32), columns: input, codec: self })
+        Ok(Block {
+            source: SourceId(input.number()? as u32),
+            columns: input,
+            codec: self,
+            period: Millis::MIN..Millis::MAX,
+        })
     }
 }
 
@@ -250,6 +259,10 @@ impl<'a> Column<'a> {
 }
 
 impl<'a> Block<'a> {
+    pub fn within(self, period: Range<Millis>) -> Self {
+        Self { period, ..self }
+    }
+
     pub fn times(&self) -> &[Millis] {
         &self.codec.times
     }
@@ -305,18 +318,22 @@ impl<'a> Block<'a> {
         for _ in 0..run_count {
             read_run(&mut input)?;
         }
-        values.read(&mut input, times.len(), floats)?;
+        let before = |end: Millis| times.partition_point(|&time| time < end);
+        let start = before(self.period.start);
+        let wanted = start..before(self.period.end).max(start);
+        values.read(&mut input, times.len(), wanted.clone(), floats)?;
 
-        let start = points.len();
         let (unit, flag, source) = (quantity.default_unit(), Flag::Ok, self.source);
-        let pairs = times.iter().zip(floats.iter());
+        let pairs = times[wanted.clone()].iter().zip(floats.iter());
+        let (kept, mut row) = (points.len(), 0);
         points.extend(pairs.map(|(&time, &value)| Point { time, value, source, unit, flag }));
-        let mut unlabelled = &mut points[start..];
+        let place = |row: usize| kept + row.clamp(wanted.start, wanted.end) - wanted.start;
         for _ in 0..run_count {
             let (length, labels) = read_run(&mut runs)?;
-            for point in unlabelled.split_off_mut(..length).ok_or(Malformed)? {
+            for point in &mut points[place(row)..place(row + length)] {
                 (point.unit, point.flag, point.source) = labels;
             }
+            row += length;
         }
         Ok(())
     }

@@ -122,6 +122,17 @@ fn write_dense(out: &mut Vec<u8>, values: &[i64]) {
 /// Replaces the contents of `values`.
 #[inline]
 pub fn read(input: &mut Cursor, count: usize, values: &mut Vec<i64>) -> Decoded<()> {
+    read_first(input, count, count, values)
+}
+
+/// Like [`read`], but it may stop once it has `wanted` values.
+#[inline]
+pub fn read_first(
+    input: &mut Cursor,
+    count: usize,
+    wanted: usize,
+    values: &mut Vec<i64>,
+) -> Decoded<()> {
     values.clear();
     match if count >= FORM_FROM { input.byte()? } else { DELTAS } {
         DELTAS => {
@@ -139,7 +150,7 @@ pub fn read(input: &mut Cursor, count: usize, values: &mut Vec<i64>) -> Decoded<
         form @ PCO..=0x17 => {
             let mut average = Average::new(input.signed()?, form % 8);
             if form < RICE {
-                read_pco(input, count, values)?;
+                read_pco(input, wanted, values)?;
             } else {
                 values.resize(count, 0);
                 rice::read(input, values)?;

@@ -226,7 +226,12 @@ impl Fields<'_> {
     }
 
     fn float(&mut self, set: impl Fn(&mut Hour, f64)) -> Decoded<()> {
-        self.codec.values.read(&mut self.input, self.hours.len(), &mut self.codec.floats)?;
+        self.codec.values.read(
+            &mut self.input,
+            self.hours.len(),
+            0..self.hours.len(),
+            &mut self.codec.floats,
+        )?;
         self.hours.iter_mut().zip(&self.codec.floats).for_each(|(hour, &value)| set(hour, value));
         Ok(())
     }

@@ -60,7 +60,7 @@ proptest! {
     fn floats_come_back_bit_for_bit(column in floats(), effort in effort()) {
         let (mut codec, mut bytes, mut read) = (Values::default(), Vec::new(), Vec::new());
         codec.write(&mut bytes, column.iter().copied(), effort);
-        codec.read(&mut Cursor(&bytes), column.len(), &mut read).unwrap();
+        codec.read(&mut Cursor(&bytes), column.len(), 0..column.len(), &mut read).unwrap();
         prop_assert!(read.iter().map(|v| v.to_bits()).eq(column.iter().map(|v| v.to_bits())));
     }
 

@@ -5,6 +5,8 @@
 //! - `RAW`: eight bytes each.
 //! - `PCO`: `pco`'s bytes.
 
+use std::ops::Range;
+
 use model::{decimal::POWERS, envelope::Unreadable::Malformed};
 use pco::{ChunkConfig, standalone};
 
@@ -116,28 +118,40 @@ impl Values {
         }
     }
 
-    /// Replaces the contents of `values`.
+    /// Replaces the contents of `values` with the `rows` of a column of `count`.
     #[inline]
-    pub fn read(&mut self, input: &mut Cursor, count: usize, values: &mut Vec<f64>) -> Decoded<()> {
+    pub fn read(
+        &mut self,
+        input: &mut Cursor,
+        count: usize,
+        rows: Range<usize>,
+        values: &mut Vec<f64>,
+    ) -> Decoded<()> {
         values.clear();
         let form = match input.byte()? {
-            PCO => return integers::read_pco(input, count, values),
+            PCO => {
+                integers::read_pco(input, rows.end, values)?;
+                values.drain(..rows.start);
+                return Ok(());
+            }
             RAW => {
                 let (floats, _) = input.take(count * 8)?.as_chunks();
-                values.extend(floats.iter().map(|bytes| f64::from_le_bytes(*bytes)));
+                values.extend(floats[rows].iter().map(|bytes| f64::from_le_bytes(*bytes)));
                 return Ok(());
             }
             form => form,
         };
         let power = *POWERS.get(usize::from(form & !ODD)).ok_or(Malformed)?;
-        integers::read(input, count, &mut self.integers)?;
-        values.extend(self.integers.iter().map(|&integer| integer as f64 / power));
+        integers::read_first(input, count, rows.end, &mut self.integers)?;
+        values.extend(self.integers[rows.clone()].iter().map(|&integer| integer as f64 / power));
         if form & ODD != 0 {
             let odd = input.count()?;
             integers::read(input, odd, &mut self.odd_positions)?;
             integers::read(input, odd, &mut self.odd_bits)?;
             for (&position, &bits) in self.odd_positions.iter().zip(&self.odd_bits) {
-                *values.get_mut(position as usize).ok_or(Malformed)? = f64::from_bits(bits as u64);
+                if rows.contains(&(position as usize)) {
+                    values[position as usize - rows.start] = f64::from_bits(bits as u64);
+                }
             }
         }
         Ok(())

@@ -15,6 +15,8 @@ use crate::{Result, codec::summary};
 /// One read stops at whichever of these comes first, so a query of any size needs little memory.
 pub const READ_STATIONS: usize = 512;
 const READ_BYTES: usize = 1 << 20;
+/// Reads of points are smaller, so that their copies stay in the cache and the next overlaps more.
+const POINTS_BYTES: usize = 160 << 10;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct SeriesInfo {
@@ -151,7 +153,7 @@ impl Shard {
             Detail::Hours => {
                 (cut(period.start, Millis::MIN)..cut(period.end, Millis::MAX), 4 * READ_BYTES)
             }
-            Detail::Points => (0..0, READ_BYTES),
+            Detail::Points => (0..0, POINTS_BYTES),
         };
         let max_chunks = budget / sealed.largest_chunk.max(512) + 1;
         let has_later_chunks = sealed.sealed_until >= period.end;

@@ -75,7 +75,8 @@ impl View {
                 let body = chunk.open(station)?;
                 let damaged = |cause| chunk.damage(station, cause);
                 if !chunk.is_summary {
-                    codec.open(body).and_then(|mut b| b.read(quantity, points)).map_err(damaged)?;
+                    let block = codec.open(body).map(|block| block.within(self.period()));
+                    block.and_then(|mut block| block.read(quantity, points)).map_err(damaged)?;
                     continue;
                 }
                 hours.clear();
