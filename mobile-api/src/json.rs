@@ -8,6 +8,9 @@ use utoipa::ToSchema;
 
 use crate::pieces::Pieces;
 
+/// Printing numbers is much of a long answer's time, so a column this long takes a second thread.
+const SHARED_FROM: usize = 20_000;
+
 /// One series in columns. `aggregates` gives one column for each statistic in place of `value`.
 #[derive(ToSchema)]
 #[expect(dead_code, reason = "it only describes what `JsonSeries` writes")]
@@ -80,22 +83,47 @@ fn put(out: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {
     serde_json::to_writer(out, value).expect("writing to memory cannot fail");
 }
 
-/// NaN becomes null.
-fn put_column(out: &mut Vec<u8>, name: &str, values: impl Iterator<Item = impl Serialize>) {
-    out.extend_from_slice(b",\"");
-    out.extend_from_slice(name.as_bytes());
-    out.extend_from_slice(b"\":");
-    let mut serializer = serde_json::Serializer::new(out);
-    serde::Serializer::collect_seq(&mut serializer, values).expect("writing to memory cannot fail");
+/// Each cell is followed by a comma. NaN becomes null.
+fn put_cells<T, C: Serialize>(out: &mut Vec<u8>, rows: &[T], cell: &impl Fn(&T) -> C) {
+    out.reserve(rows.len() * 14);
+    for row in rows {
+        put(out, &cell(row));
+        out.push(b',');
+    }
+}
+
+/// `rows` is never empty.
+fn put_column<T: Sync, C: Serialize>(
+    out: &mut Vec<u8>,
+    name: &str,
+    rows: &[T],
+    cell: impl Fn(&T) -> C + Sync,
+) {
+    for part in [",\"", name, "\":["] {
+        out.extend_from_slice(part.as_bytes());
+    }
+    if rows.len() < SHARED_FROM {
+        put_cells(out, rows, &cell);
+    } else {
+        let ((front, back), mut later) = (rows.split_at(rows.len() / 2), Vec::new());
+        out.reserve(rows.len() * 24);
+        std::thread::scope(|scope| {
+            scope.spawn(|| put_cells(&mut later, back, &cell));
+            put_cells(out, front, &cell);
+        });
+        out.append(&mut later);
+    }
+    out.pop();
+    out.push(b']');
 }
 
 impl Sink<[Point]> for JsonSeries {
     fn add(&mut self, series: &Series, points: &[Point]) {
         self.begin(series);
-        put_column(&mut self.out, "time", points.iter().map(|point| point.time));
-        put_column(&mut self.out, "value", points.iter().map(|point| point.value));
+        put_column(&mut self.out, "time", points, |point| point.time);
+        put_column(&mut self.out, "value", points, |point| point.value);
         if points.iter().any(|point| point.flag != Flag::Ok) {
-            put_column(&mut self.out, "flag", points.iter().map(|point| point.flag));
+            put_column(&mut self.out, "flag", points, |point| point.flag);
         }
         self.out.push(b'}');
     }
@@ -104,13 +132,11 @@ impl Sink<[Point]> for JsonSeries {
 impl Sink<Aggregated> for JsonSeries {
     fn add(&mut self, series: &Series, buckets: &Aggregated) {
         self.begin(series);
-        put_column(&mut self.out, "time", buckets.start.iter());
+        put_column(&mut self.out, "time", &buckets.start, |&time| time);
         for ((statistic, name), column) in self.statistics.iter().zip(&buckets.columns) {
             match statistic {
-                Statistic::Count => {
-                    put_column(&mut self.out, name, column.iter().map(|&n| n as u64))
-                }
-                _ => put_column(&mut self.out, name, column.iter()),
+                Statistic::Count => put_column(&mut self.out, name, column, |&count| count as u64),
+                _ => put_column(&mut self.out, name, column, |&value| value),
             }
         }
         self.out.push(b'}');

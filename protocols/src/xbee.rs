@@ -131,9 +131,12 @@ impl Network {
     }
 
     pub fn add(&mut self, address: u64, station: StationId, profile: Arc<Profile>) {
-        let mut decoder = StreamDecoder::new(profile);
-        decoder.begins_midway();
-        self.radios.insert(address, (station, decoder));
+        self.radios.insert(address, (station, StreamDecoder::new(profile)));
+    }
+
+    /// See [`StreamDecoder::may_begin_midway`].
+    pub fn may_begin_midway(&mut self, may: bool) {
+        self.radios.values_mut().for_each(|(_, decoder)| decoder.may_begin_midway(may));
     }
 
     pub fn push(&mut self, bytes: &[u8], out: &mut Decoded) {

@@ -5,6 +5,7 @@ use std::{
 
 use model::{
     Millis, Point, Quantity, Unit, Zone,
+    decimal::without_noise,
     time::{HOUR, MINUTE},
 };
 use storage::{Detail, Hour, Scratch, Segment, Shard, View};
@@ -34,6 +35,17 @@ pub struct Aggregated {
     pub end: Vec<Millis>,
     /// One for each statistic, with NaN where it has no value.
     pub columns: Vec<Vec<f64>>,
+}
+
+impl Aggregated {
+    /// So that the mean of three times 0.1 is 0.1. A whole column at once is several times quicker.
+    fn round_means(&mut self, statistics: &[Statistic]) {
+        for (column, statistic) in self.columns.iter_mut().zip(statistics) {
+            if matches!(statistic, Statistic::Mean | Statistic::Resultant) {
+                column.iter_mut().for_each(|mean| *mean = without_noise(*mean, *mean));
+            }
+        }
+    }
 }
 
 impl Grouping {
@@ -109,6 +121,7 @@ pub async fn aggregates(
         let left_out = filler.left_out;
 
         if !found.start.is_empty() {
+            found.round_means(&grouping.statistics);
             visit(&series, &found);
             found.start.clear();
             found.end.clear();

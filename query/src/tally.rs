@@ -194,20 +194,18 @@ impl Tally {
     }
 
     /// NaN where the statistic has no value. The last minute must have been closed.
+    /// Means are left for the caller to round.
     #[inline]
     pub fn value(&mut self, statistic: Statistic) -> f64 {
-        let tidy = |value: f64| without_noise(value, value);
         match (statistic, self.kind) {
             (Statistic::Mean, Kind::WindDirection) => self.direction.direction(),
-            // Only values near the largest float overflow.
-            (Statistic::Mean, _) if !self.mean.sum.is_finite() => f64::NAN,
-            (Statistic::Mean, _) => tidy(self.mean.mean()).max(self.min).min(self.max),
+            (Statistic::Mean, _) => self.mean.mean(),
             (Statistic::Min, _) => self.min,
             (Statistic::Max, _) => self.max,
             (Statistic::Count, _) => self.count as f64,
             (Statistic::Coverage, _) => self.coverage.share(),
             (Statistic::Resultant, Kind::WindDirection) => self.wind.direction(),
-            (Statistic::Resultant, _) => tidy(self.wind.length()),
+            (Statistic::Resultant, _) => self.wind.length(),
             (Statistic::Percentile(percent), _) => percentile(&mut self.values, percent),
         }
     }

@@ -18,6 +18,7 @@ use crate::{intake::Intake, problems::Problems};
 const PATIENCE: u32 = 3;
 /// Bytes that come this soon after the port opens may be the end of a line.
 const MIDWAY: Duration = Duration::from_millis(100);
+const MIDWAY_BY_RADIO: Duration = Duration::from_secs(1);
 /// A serial server that has restarted never says so: its connection just stays quiet.
 const RECONNECT_AFTER: Duration = Duration::from_secs(900);
 
@@ -68,7 +69,7 @@ pub(super) async fn read(
     let (device, name, mut decoder) =
         (&line.devices[0], line.target.to_string(), Decoder::of(line));
     let request = stream::request(device.profile.protocol).filter(|_| line.radio.is_none());
-    let (opened, mut heard_at) = (Instant::now(), None);
+    let [opened, mut heard_at] = [Instant::now(); 2];
     let (mut bytes, mut due, mut unanswered) = (Vec::new(), opened, 0);
     loop {
         // A device that pushes its readings never falls due, and so is never asked.
@@ -82,7 +83,7 @@ pub(super) async fn read(
                 );
             }
             if matches!(line.target, Target::Tcp(_))
-                && heard_at.unwrap_or(opened).elapsed() > RECONNECT_AFTER.max(line.poll * PATIENCE)
+                && heard_at.elapsed() > RECONNECT_AFTER.max(line.poll * PATIENCE)
             {
                 return Err(io::ErrorKind::TimedOut.into());
             }
@@ -90,10 +91,12 @@ pub(super) async fn read(
             continue;
         };
         received?;
-        if let (None, Decoder::Direct(decoder)) = (heard_at.replace(Instant::now()), &mut decoder)
-            && opened.elapsed() < MIDWAY
-        {
-            decoder.begins_midway();
+        heard_at = Instant::now();
+        match &mut decoder {
+            Decoder::Direct(decoder) => decoder.may_begin_midway(opened.elapsed() < MIDWAY),
+            Decoder::Radios(network) => {
+                network.may_begin_midway(opened.elapsed() < MIDWAY_BY_RADIO)
+            }
         }
         let decoded = decoder.push(Some(&std::mem::take(&mut bytes)));
         problems.report_all(decoded.problems);

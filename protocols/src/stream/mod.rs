@@ -16,6 +16,7 @@ use crate::{Channel, Decoded, Profile, Protocol, framer::Framer, hj212};
 pub struct StreamDecoder {
     profile: Arc<Profile>,
     framer: Framer,
+    has_begun: bool,
     skips_first_line: bool,
 }
 
@@ -42,20 +43,24 @@ pub use nmea::encode as encode_nmea;
 
 impl StreamDecoder {
     pub fn new(profile: Arc<Profile>) -> Self {
-        Self { profile, framer: Framer::default(), skips_first_line: false }
+        Self { profile, framer: Framer::default(), has_begun: false, skips_first_line: false }
     }
 
     pub fn profile(&self) -> &Profile {
         &self.profile
     }
 
-    /// Says that the stream may begin within a line. With no checksum, `12.5` could pass as `2.5`.
-    pub fn begins_midway(&mut self) {
-        self.skips_first_line = true;
+    /// Says whether bytes that come now may be the end of a line, if they are the first. With no
+    /// checksum, `12.5` could pass as `2.5`, so such a line is not read.
+    pub fn may_begin_midway(&mut self, may: bool) {
+        if !self.has_begun {
+            self.skips_first_line = may;
+        }
     }
 
     pub fn push(&mut self, bytes: &[u8], out: &mut Decoded) {
-        let Self { profile, framer, skips_first_line } = self;
+        self.has_begun |= !bytes.is_empty();
+        let Self { profile, framer, skips_first_line, .. } = self;
         let (protocol, name) = (profile.protocol, &profile.name);
         match protocol {
             Protocol::Nmea => framer
@@ -63,8 +68,12 @@ impl StreamDecoder {
             Protocol::SpecDgs => framer
                 .push(bytes, name, out, text::front, |line, out| dgs::decode(profile, line, out)),
             Protocol::Text => framer.push(bytes, name, out, text::front, |line, out| {
-                if !std::mem::take(skips_first_line) {
-                    text::decode(profile, line, out);
+                match std::mem::take(skips_first_line) {
+                    true => out.problems.push(
+                        "passed over the first line, which may have begun before the port was open"
+                            .into(),
+                    ),
+                    false => text::decode(profile, line, out),
                 }
             }),
             Protocol::Hj212 => framer.push(bytes, name, out, hj212::front, |frame, out| {

@@ -152,3 +152,15 @@ proptest! {
         prop_assert!(out.samples.iter().all(|sample| (sample.value.unwrap() - f64::from(value)).abs() < 0.11));
     }
 }
+
+#[test]
+fn the_end_of_a_line_is_not_taken_for_a_whole_one() {
+    let profile = "protocol = 'text'\nchannel = [{quantity = 'nh3', pattern = '^(.+)'}]";
+    let mut decoder = StreamDecoder::new(Profile::from_toml("bare", profile).unwrap().into());
+    let mut out = Decoded::default();
+    for (may, bytes) in [(true, "2."), (false, "5\n12.5\n")] {
+        decoder.may_begin_midway(may);
+        decoder.push(bytes.as_bytes(), &mut out);
+    }
+    assert_eq!((listed(&out), out.problems.len()), (vec!["nh3 12.5 ppm".into()], 1));
+}
