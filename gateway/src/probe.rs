@@ -26,6 +26,13 @@ use crate::{
 const EVERY: Duration = Duration::from_secs(1);
 const MAX_SHOWN: usize = 1024;
 
+/// Like `println!`, but a reader that has seen enough, such as `head`, is no cause to panic.
+macro_rules! say {
+    ($($text:tt)*) => {
+        _ = io::Write::write_fmt(&mut io::stdout(), format_args!("{}\n", format_args!($($text)*)))
+    };
+}
+
 #[derive(clap::Args)]
 #[command(after_help = "With no --profile, --register or --scan, it only listens.")]
 pub struct Probe {
@@ -76,33 +83,36 @@ fn show_bytes(arrow: &str, bytes: &[u8]) {
             .iter()
             .map(|&byte| if (b' '..=b'~').contains(&byte) { char::from(byte) } else { '.' })
             .collect();
-        println!("{arrow} {hex:48} {text}");
+        say!("{arrow} {hex:48} {text}");
     }
 }
 
 fn show_decoded(decoded: Decoded) {
     for Sample { station, quantity, value, unit, flag, .. } in decoded.samples {
         let station = station.map(|station| format!("{station} ")).unwrap_or_default();
-        println!(
+        say!(
             "    {station}{quantity} = {} {unit} ({})",
             value.map_or("none".into(), |value| value.to_string()),
             flag.name()
         );
     }
-    decoded.problems.iter().for_each(|problem| println!("    ! {problem}"));
+    decoded.problems.iter().for_each(|problem| say!("    ! {problem}"));
 }
 
 /// The wrong word order often looks like clean air, so all four are shown.
 fn show_registers(start: u16, registers: &[u16]) {
     let orders = [WordOrder::Abcd, WordOrder::Cdab, WordOrder::Badc, WordOrder::Dcba];
-    println!(
+    say!(
         "    register   hex    u16     i16        {:>14}{:>14}{:>14}{:>14}",
-        "ABCD", "CDAB", "BADC", "DCBA"
+        "ABCD",
+        "CDAB",
+        "BADC",
+        "DCBA"
     );
     for (at, word) in registers.iter().enumerate() {
         let mut left =
             format!("    {:>8}  {word:04X} {word:>6} {:>7}", usize::from(start) + at, *word as i16);
-        let Some(pair) = registers.get(at..at + 2) else { return println!("{left}") };
+        let Some(pair) = registers.get(at..at + 2) else { return say!("{left}") };
         for (name, kind) in
             [("f32", NumberType::F32), ("u32", NumberType::U32), ("i32", NumberType::I32)]
         {
@@ -110,7 +120,7 @@ fn show_registers(start: u16, registers: &[u16]) {
                 number if number.to_string().len() > 12 => format!("{number:>14.4e}"),
                 number => format!("{number:>14}"),
             };
-            println!("{:33}     {name}{}", std::mem::take(&mut left), orders.map(cell).concat());
+            say!("{:33}     {name}{}", std::mem::take(&mut left), orders.map(cell).concat());
         }
     }
 }
@@ -251,13 +261,13 @@ impl Probe {
             found += usize::from(reply.is_some());
             match reply {
                 Some(Ok(registers)) => {
-                    println!("address {address} answers: register 0 is {}", registers[0])
+                    say!("address {address} answers: register 0 is {}", registers[0])
                 }
-                Some(Err(exception)) => println!("address {address} answers: {exception}"),
+                Some(Err(exception)) => say!("address {address} answers: {exception}"),
                 None => show_bytes(&format!("address {address} <"), &heard),
             }
         }
-        println!("{found} of 247 addresses answer.");
+        say!("{found} of 247 addresses answer.");
         if found == 0 {
             Err(io::Error::other("try another --baud or --parity, or swap A and B"))
         } else {
