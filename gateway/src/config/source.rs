@@ -59,7 +59,7 @@ impl TomlFile {
 
     /// A built-in profile's name, or the path of a `.toml` file.
     pub fn profile(&self, name: &str) -> Result<Profile, String> {
-        let profile = match name.ends_with(".toml") {
+        let profile = match name.to_lowercase().ends_with(".toml") {
             true => Profile::from_toml(name, &self.read_beside(name.as_ref())?),
             false => Profile::built_in(name),
         };
