@@ -6,7 +6,6 @@ use anyhow::Result;
 use app::{App, Caller, Permission, Role};
 use gateway::{
     Gateway,
-    config::DEFAULT_SPOOL_BYTES,
     mqtt::{Grant, Listener, default_feeds},
     uplink::Uplink,
 };
@@ -47,7 +46,7 @@ fn listener(app: &App, address: SocketAddr, tls: Option<&Tls>) -> Result<Listene
 }
 
 /// Without an address it only delivers what an earlier run left in the spool, if there is one.
-pub async fn start(
+pub fn start(
     app: &App,
     data: &Path,
     address: Option<SocketAddr>,
@@ -57,9 +56,9 @@ pub async fn start(
         return Ok(None);
     }
     let uplink = Direct(app.clone(), Caller::internal("built-in gateway", Role::Gateway));
-    let mut gateway = Gateway::new(&spool(data), DEFAULT_SPOOL_BYTES, uplink)?;
+    let mut gateway = Gateway::embedded(&spool(data), uplink)?;
     if let Some(address) = address {
-        let address = gateway.listen_for_mqtt(listener(app, address, tls)?).await?;
+        let address = gateway.listen_for_mqtt(listener(app, address, tls)?)?;
         tracing::info!("listening for MQTT on {address}");
     }
     Ok(Some(gateway))

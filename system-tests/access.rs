@@ -20,6 +20,8 @@ fn every_route_but_health_is_closed() {
         "/",
         "/station?id=a",
         "/refusals",
+        "/gateways",
+        "/gateway?name=a",
         "/tokens",
         "/audit",
         "/api/v1/openapi.json",

@@ -93,10 +93,7 @@ fn flagged_readings_are_shown_but_do_not_count() {
             device: "a".into(),
         }
     };
-    assert_eq!(
-        server.uplink(&Vec::from_iter((0..60).map(reading)))["stations"][0]["outcome"],
-        "stored"
-    );
+    assert_eq!(server.uplink(&Vec::from_iter((0..60).map(reading)))["exceptions"], json!([]));
     server.in_every_state(|api| {
         assert_eq!(
             first(&api.series("aggregates?step=1h"), &["mean", "max", "count", "coverage"]),

@@ -99,7 +99,7 @@ fn killing_the_gateway_and_the_server_loses_and_doubles_nothing() {
 
     assert!(published > 100 && posted.len() > 100);
     eventually("the spool to drain", || {
-        stored(&server, "mqtt").contains(&(published - 1)).then_some(())
+        (stored(&server, "mqtt").len() as i64 >= published).then_some(())
     });
     assert!(stored(&server, "mqtt").into_iter().eq(0..published));
     assert!(stored(&server, "http").is_superset(&posted));

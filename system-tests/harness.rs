@@ -168,8 +168,9 @@ impl Api {
 
     /// Sends a gateway's batch, and returns the receipt.
     pub fn uplink(&self, readings: &[model::Reading]) -> Value {
-        let request =
-            self.request(Method::POST, "/api/v1/uplink").body(model::envelope::encode(readings));
+        let request = self
+            .request(Method::POST, "/api/v1/uplink")
+            .body(model::envelope::encode(&model::Packed::new(readings)));
         request.send().unwrap().error_for_status().unwrap().json().unwrap()
     }
 

@@ -4,6 +4,7 @@
 mod access;
 mod audit;
 mod error;
+mod gateways;
 mod live;
 mod reading;
 mod settings;
@@ -12,9 +13,14 @@ mod writing;
 
 use std::{ops::Deref, path::Path, sync::Arc};
 
-pub use access::{Caller, MIN_PASSWORD_CHARS, Permission, Role, SESSION_DAYS, Token};
+pub use access::{
+    CODE_DAYS, Caller, Invitation, MIN_PASSWORD_CHARS, Permission, Role, SESSION_DAYS, Token,
+};
 pub use audit::AuditRecord;
 pub use error::{Error, Result};
+pub use gateways::{
+    CommandRecord, Condition, ConfigurationRecord, Gateway, GatewayEvent, GatewayEventKind,
+};
 use ingest::Ingest;
 pub use live::{Event, Stream};
 pub use protocols::line_protocol::Precision;
@@ -23,7 +29,7 @@ pub use settings::{Limits, Settings, Site};
 pub use stations::{Station, StationDetails};
 use storage::{Catalog, DataFolder, Shard};
 use tokio::sync::{Semaphore, watch};
-pub use writing::{BadLine, RefusalList, RefusalRecord, WriteReport};
+pub use writing::{Admission, Admitted, BadLine, RefusalList, RefusalRecord, WriteReport};
 
 /// How many refusals or audit entries one request returns.
 pub const LIST_PAGE: u32 = 200;
@@ -49,6 +55,9 @@ pub struct Parts {
     write_seats: writing::Seats,
     query_seats: Arc<Semaphore>,
     phase: watch::Sender<Phase>,
+    /// Wakes the check-ins that are being held.
+    gateway_news: watch::Sender<()>,
+    started: model::Millis,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -90,6 +99,8 @@ impl App {
             write_seats,
             query_seats,
             phase,
+            gateway_news: watch::Sender::new(()),
+            started: model::time::now(),
         })))
     }
 

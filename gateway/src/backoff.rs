@@ -19,8 +19,11 @@ impl Backoff {
         tokio::time::sleep(self.next()).await;
     }
 
-    /// Returns whether there had been failures.
-    pub fn succeeded(&mut self) -> bool {
-        std::mem::take(&mut self.failures) > 0
+    pub fn is_failing(&self) -> bool {
+        self.failures > 0
+    }
+
+    pub fn succeeded(&mut self) {
+        self.failures = 0;
     }
 }

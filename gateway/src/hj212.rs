@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, net::SocketAddr, sync::Arc, time::Duration};
 
-use model::{Reading, StationId, quoted};
+use model::{StationId, quoted};
 use protocols::{
     Decoded, Profile,
     hj212::{Packet, Packets, Record},
@@ -14,7 +14,11 @@ use tokio::{
     time::{Instant, timeout, timeout_at},
 };
 
-use crate::{accept, intake::Intake, problems::Problems};
+use crate::{
+    accept,
+    intake::{Intake, Taken},
+    problems::Problems,
+};
 
 /// A station that sends only hourly records may say nothing for an hour after it connects.
 const FIRST_PACKET_WITHIN: Duration = Duration::from_secs(2 * 3600);
@@ -43,12 +47,8 @@ struct Shared {
 }
 
 impl Listener {
-    pub async fn serve(self, socket: TcpListener, intake: Intake) {
-        let shared = Arc::new(Shared {
-            devices: self.devices,
-            intake,
-            problems: Problems::of("the HJ 212 listener"),
-        });
+    pub async fn serve(self, socket: TcpListener, intake: Intake, problems: Problems) {
+        let shared = Arc::new(Shared { devices: self.devices, intake, problems });
         accept::serve(socket, &shared.problems, |stream| session(stream, shared.clone())).await;
     }
 }
@@ -63,7 +63,8 @@ async fn session(mut stream: TcpStream, shared: Arc<Shared>) -> Result<(), Strin
         if length == 0 {
             return Ok(());
         }
-        let (mut decoded, mut readings, mut replies) = (Decoded::default(), Vec::new(), Vec::new());
+        let (mut decoded, mut readings, mut replies) =
+            (Decoded::default(), Taken::default(), Vec::new());
         for packet in packets.push(&buffer[..length], &mut decoded) {
             match shared.take(&packet, &mut other_records, &mut readings) {
                 Ok(()) => {
@@ -76,7 +77,7 @@ async fn session(mut stream: TcpStream, shared: Arc<Shared>) -> Result<(), Strin
             }
         }
         shared.problems.report_all(decoded.problems);
-        shared.intake.keep(&readings).await;
+        shared.intake.keep(readings).await;
         let sent = timeout(SEND_WITHIN, stream.write_all(&replies))
             .await
             .map_err(|_| "it does not read its replies")?;
@@ -90,7 +91,7 @@ impl Shared {
         &self,
         packet: &Packet,
         other_records: &mut Option<u32>,
-        readings: &mut Vec<Reading>,
+        readings: &mut Taken,
     ) -> Result<(), &'static str> {
         let device = self.devices.get(packet.device()).ok_or("no [[hj212.device]] has this id")?;
         if Sha256::digest(packet.password()) != Sha256::digest(&device.password) {
@@ -110,7 +111,7 @@ impl Shared {
         let is_readable = packet.decode(&device.profile, &mut decoded);
         self.problems.report_all(decoded.problems);
         decoded.samples.iter_mut().for_each(|sample| sample.station = Some(device.station.clone()));
-        self.intake.stamp(decoded.samples, &format!("hj212 {}", packet.device()), readings);
+        self.intake.take(decoded.samples, &format!("hj212 {}", packet.device()), readings);
         if is_readable { Ok(()) } else { Err("its record cannot be read") }
     }
 }

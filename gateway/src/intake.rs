@@ -8,12 +8,41 @@ use std::{
 use model::{Millis, Quantity, Reading, StationId, time};
 use protocols::Sample;
 
-use crate::spool::Spool;
+use crate::{
+    devices::warmup::Warmups,
+    sirens::Thresholds,
+    spool::{Record, Spool},
+};
 
 #[derive(Debug, Clone)]
 pub struct Intake {
-    spool: Spool,
+    pub spool: Spool,
+    pub thresholds: Arc<Thresholds>,
+    pub warmups: Arc<Warmups>,
+    /// Set where no server's time will come to check it by.
+    pub believes_clock: bool,
     stamps: Arc<Mutex<Stamps>>,
+}
+
+/// Readings on their way to the spool.
+#[derive(Debug, Default)]
+pub struct Taken {
+    records: Vec<Record>,
+    /// One of them crossed a threshold.
+    is_urgent: bool,
+}
+
+impl Taken {
+    pub fn count(&self) -> usize {
+        self.records.iter().map(|record| record.readings.len()).sum()
+    }
+
+    fn push(&mut self, era: Option<u32>, reading: Reading) {
+        match self.records.iter_mut().find(|record| record.era == era) {
+            Some(record) => record.readings.push(reading),
+            None => self.records.push(Record { era, readings: vec![reading] }),
+        }
+    }
 }
 
 /// The times that were given out lately.
@@ -36,32 +65,37 @@ impl Stamps {
 }
 
 impl Intake {
-    pub fn new(spool: Spool) -> Self {
-        Self { spool, stamps: Arc::default() }
+    pub fn new(spool: Spool, thresholds: Arc<Thresholds>) -> Self {
+        Self {
+            spool,
+            thresholds,
+            warmups: Arc::default(),
+            believes_clock: false,
+            stamps: Arc::default(),
+        }
     }
 
     /// Makes readings of samples that have their stations. Those with no time get the present one.
-    pub fn stamp(&self, samples: Vec<Sample>, device: &str, readings: &mut Vec<Reading>) {
-        let (mut stamps, now) = (self.stamps.lock().unwrap(), time::now());
+    /// Thresholds are checked here, so that a siren waits for neither the disk nor the link.
+    pub fn take(&self, samples: Vec<Sample>, device: &str, taken: &mut Taken) {
+        let (mut stamps, (era, now)) = (self.stamps.lock().unwrap(), self.spool.clock.stamp());
+        let true_now = now - self.spool.clock.error().unwrap_or(0);
         let device = smol_str::SmolStr::new(device);
-        for Sample { station, quantity, time, value, unit, flag } in samples {
+        for Sample { station, quantity, time, is_relative, value, unit, flag } in samples {
             let station = station.expect("a source gives each sample its station");
+            let era = ((time.is_none() || is_relative) && !self.believes_clock).then_some(era);
             let time = time.unwrap_or_else(|| stamps.next(now, &station, &quantity));
-            readings.push(Reading {
-                station,
-                quantity,
-                time,
-                value,
-                unit,
-                flag,
-                device: device.clone(),
-            });
+            let reading =
+                Reading { station, quantity, time, value, unit, flag, device: device.clone() };
+            let age = if era.is_some() { now } else { true_now }.saturating_sub(time);
+            taken.is_urgent |= self.thresholds.check(&reading, age);
+            taken.push(era, reading);
         }
     }
 
     /// Returns once the readings are on disk. While the disk fails, it waits.
-    pub async fn keep(&self, readings: &[Reading]) {
-        self.spool.append(readings).await.synced().await;
+    pub async fn keep(&self, taken: Taken) {
+        self.spool.append(&taken.records, taken.is_urgent).await;
     }
 
     /// For a source that acknowledges nothing, and must get back to its port.
@@ -74,8 +108,8 @@ impl Intake {
         samples
             .iter_mut()
             .for_each(|sample| _ = sample.station.get_or_insert_with(|| station.clone()));
-        let mut readings = Vec::new();
-        self.stamp(samples, device, &mut readings);
-        self.spool.append(&readings).await;
+        let mut taken = Taken::default();
+        self.take(samples, device, &mut taken);
+        self.spool.append_unconfirmed(&taken.records, taken.is_urgent).await;
     }
 }

@@ -3,14 +3,19 @@
 
 mod accept;
 mod backoff;
+mod clock;
 pub mod config;
 mod devices;
 mod hj212;
 mod intake;
+mod kept;
+mod managed;
 pub mod mqtt;
 mod probe;
 mod problems;
 pub mod process;
+mod sirens;
+mod sources;
 mod spool;
 pub mod tls;
 pub mod uplink;
@@ -26,8 +31,13 @@ use config::Config;
 pub use devices::stream::Decoder;
 use intake::Intake;
 pub use probe::Probe;
-use spool::Spool;
-use tokio::task::JoinSet;
+use problems::Problems;
+use sirens::Thresholds;
+use spool::{Reader, Spool};
+use tokio::{
+    sync::watch,
+    task::{JoinError, JoinSet},
+};
 use uplink::Uplink;
 
 #[derive(Debug, thiserror::Error)]
@@ -44,61 +54,58 @@ pub enum Error {
     Stopped(String),
 }
 
+impl Error {
+    fn stopped(ended: Result<(), JoinError>) -> Self {
+        Self::Stopped(ended.map_or_else(|panic| panic.to_string(), |()| "it ended unasked".into()))
+    }
+}
+
 /// A running gateway. Dropping it stops it, which loses nothing that it has acknowledged.
 #[derive(Debug)]
 pub struct Gateway {
     intake: Intake,
-    spool: Spool,
-    tasks: JoinSet<()>,
+    tasks: JoinSet<Error>,
 }
 
 impl Gateway {
-    /// A gateway with no sources yet, which starts sending whatever its spool holds.
-    pub fn new(spool: &Path, max_spool_bytes: u64, uplink: impl Uplink) -> Result<Self, Error> {
-        let (spool, reader) = Spool::open(spool, max_spool_bytes)?;
-        let mut tasks = JoinSet::new();
-        tasks.spawn(uplink::forward(reader, spool.clone(), uplink));
-        Ok(Self { intake: Intake::new(spool.clone()), spool, tasks })
+    fn open(folder: &Path, max_spool_bytes: u64) -> Result<(Self, Reader), Error> {
+        let (spool, reader) = Spool::open(folder, max_spool_bytes)?;
+        let thresholds = Thresholds::open(folder)
+            .map_err(|cause| Error::Spool { path: folder.into(), cause })?;
+        Ok((Self { intake: Intake::new(spool, thresholds.into()), tasks: JoinSet::new() }, reader))
     }
 
-    /// Returns the gateway, and the address of its MQTT listener if it has one.
-    pub async fn start(config: Config) -> Result<(Self, Option<SocketAddr>), Error> {
-        let mut gateway = Self::new(&config.spool, config.max_spool_bytes, config.uplink)?;
-        let mut address = None;
-        if let Some(listener) = config.mqtt {
-            address = Some(gateway.listen_for_mqtt(listener).await?);
-        }
-        if let Some(listener) = config.hj212 {
-            let (socket, address) = listen("HJ 212", listener.address)?;
-            tracing::info!("listening for HJ 212 on {address}");
-            gateway.tasks.spawn(listener.serve(socket, gateway.intake.clone()));
-        }
-        for line in config.lines {
-            gateway.tasks.spawn(devices::run(line, gateway.intake.clone()));
-        }
-        for broker in config.brokers {
-            gateway.tasks.spawn(broker.subscribe(gateway.intake.clone()));
-        }
-        Ok((gateway, address))
+    /// For a gateway inside another program, which takes no orders and believes the machine's
+    /// clock. It has no sources yet, and starts sending whatever its spool holds.
+    pub fn embedded(spool: &Path, uplink: impl Uplink) -> Result<Self, Error> {
+        let (mut gateway, reader) = Self::open(spool, config::DEFAULT_SPOOL_BYTES)?;
+        gateway.intake.believes_clock = true;
+        gateway.spawn(uplink::forward(reader, uplink, watch::channel(None).1));
+        Ok(gateway)
     }
 
-    pub async fn listen_for_mqtt(&mut self, listener: mqtt::Listener) -> Result<SocketAddr, Error> {
+    fn spawn(&mut self, endless: impl Future<Output = ()> + Send + 'static) {
+        self.tasks.spawn(async {
+            endless.await;
+            Error::stopped(Ok(()))
+        });
+    }
+
+    pub fn listen_for_mqtt(&mut self, listener: mqtt::Listener) -> Result<SocketAddr, Error> {
         let (socket, address) = listen("MQTT", listener.address)?;
-        self.tasks.spawn(listener.serve(socket, self.intake.clone()));
+        self.spawn(listener.serve(socket, self.intake.clone(), Problems::of("mqtt")));
         Ok(address)
     }
 
     /// Waits until the server has acknowledged everything in the spool.
     pub async fn drained(&self) {
-        self.spool.drained().await;
+        self.intake.spool.drained().await;
     }
 
     /// Returns only if a part has died, which a restart should mend.
     pub async fn failure(&mut self) -> Error {
-        Error::Stopped(match self.tasks.join_next().await {
-            Some(Err(panic)) => panic.to_string(),
-            _ => "it ended unasked".into(),
-        })
+        let ended = self.tasks.join_next().await.expect("the uplink is always there");
+        ended.unwrap_or_else(|panic| Error::stopped(Err(panic)))
     }
 }
 

@@ -26,15 +26,11 @@ use crate::{
 const EVERY: Duration = Duration::from_secs(1);
 const MAX_SHOWN: usize = 1024;
 
-/// Like `println!`, but a reader that has seen enough, such as `head`, is no cause to panic.
-macro_rules! say {
-    ($($text:tt)*) => {
-        _ = io::Write::write_fmt(&mut io::stdout(), format_args!("{}\n", format_args!($($text)*)))
-    };
-}
+/// Takes each line of the output.
+type Say<'a> = &'a (dyn Fn(String) + Sync);
 
-#[derive(clap::Args)]
-#[command(after_help = "With no --profile, --register or --scan, it only listens.")]
+#[derive(clap::Parser)]
+#[command(name = "probe", after_help = "With no --profile, --register or --scan, it only listens.")]
 pub struct Probe {
     /// A serial port, or tcp://HOST:PORT
     port: String,
@@ -76,43 +72,40 @@ pub struct Probe {
     seconds: u32,
 }
 
-fn show_bytes(arrow: &str, bytes: &[u8]) {
+fn show_bytes(say: Say, arrow: &str, bytes: &[u8]) {
     for row in bytes.chunks(16) {
         let hex: String = row.iter().map(|byte| format!("{byte:02X} ")).collect();
         let text: String = row
             .iter()
             .map(|&byte| if (b' '..=b'~').contains(&byte) { char::from(byte) } else { '.' })
             .collect();
-        say!("{arrow} {hex:48} {text}");
+        say(format!("{arrow} {hex:48} {text}"));
     }
 }
 
-fn show_decoded(decoded: Decoded) {
+fn show_decoded(say: Say, decoded: Decoded) {
     for Sample { station, quantity, value, unit, flag, .. } in decoded.samples {
         let station = station.map(|station| format!("{station} ")).unwrap_or_default();
-        say!(
+        say(format!(
             "    {station}{quantity} = {} {unit} ({})",
             value.map_or("none".into(), |value| value.to_string()),
             flag.name()
-        );
+        ));
     }
-    decoded.problems.iter().for_each(|problem| say!("    ! {problem}"));
+    decoded.problems.iter().for_each(|problem| say(format!("    ! {problem}")));
 }
 
 /// The wrong word order often looks like clean air, so all four are shown.
-fn show_registers(start: u16, registers: &[u16]) {
+fn show_registers(say: Say, start: u16, registers: &[u16]) {
     let orders = [WordOrder::Abcd, WordOrder::Cdab, WordOrder::Badc, WordOrder::Dcba];
-    say!(
+    say(format!(
         "    register   hex    u16     i16        {:>14}{:>14}{:>14}{:>14}",
-        "ABCD",
-        "CDAB",
-        "BADC",
-        "DCBA"
-    );
+        "ABCD", "CDAB", "BADC", "DCBA"
+    ));
     for (at, word) in registers.iter().enumerate() {
         let mut left =
             format!("    {:>8}  {word:04X} {word:>6} {:>7}", usize::from(start) + at, *word as i16);
-        let Some(pair) = registers.get(at..at + 2) else { return say!("{left}") };
+        let Some(pair) = registers.get(at..at + 2) else { return say(left) };
         for (name, kind) in
             [("f32", NumberType::F32), ("u32", NumberType::U32), ("i32", NumberType::I32)]
         {
@@ -120,18 +113,34 @@ fn show_registers(start: u16, registers: &[u16]) {
                 number if number.to_string().len() > 12 => format!("{number:>14.4e}"),
                 number => format!("{number:>14}"),
             };
-            say!("{:33}     {name}{}", std::mem::take(&mut left), orders.map(cell).concat());
+            say(format!(
+                "{:33}     {name}{}",
+                std::mem::take(&mut left),
+                orders.map(cell).concat()
+            ));
         }
     }
 }
 
 impl Probe {
+    /// `options` are as on the command line.
+    pub fn parse(port: &str, options: &str) -> Result<Self, String> {
+        let words = ["probe"].into_iter().chain(options.split_whitespace()).chain(["--", port]);
+        clap::Parser::try_parse_from(words).map_err(|error| {
+            let text = error.to_string();
+            text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ").into()
+        })
+    }
+
     pub async fn run(&self) -> Result<(), String> {
-        let profile = self
-            .profile
-            .as_ref()
-            .map(|name| TomlFile::in_working_folder().profile(name))
-            .transpose()?;
+        // A reader that has seen enough, such as `head`, is no cause to panic.
+        let say =
+            |line: String| _ = io::Write::write_all(&mut io::stdout(), (line + "\n").as_bytes());
+        self.run_with(&TomlFile::in_working_folder(), &say).await
+    }
+
+    pub(crate) async fn run_with(&self, files: &TomlFile, say: Say<'_>) -> Result<(), String> {
+        let profile = self.profile.as_ref().map(|name| files.profile(name)).transpose()?;
         if profile.as_ref().is_some_and(|profile| profile.protocol.is_message()) {
             return Err("that profile is for MQTT; try it with `airshed decode`".into());
         }
@@ -170,10 +179,10 @@ impl Probe {
         }
         let mut link = target.open().await.map_err(named)?;
         let outcome = match (is_modbus, self.scan) {
-            (false, _) => self.listen(&mut *link, profile.map(Arc::new)).await,
-            (true, true) => self.scan(Bus::new(&mut *link, &target, framing, timeout)).await,
+            (false, _) => self.listen(say, &mut *link, profile.map(Arc::new)).await,
+            (true, true) => self.scan(say, Bus::new(&mut *link, &target, framing, timeout)).await,
             (true, false) => {
-                self.poll(Bus::new(&mut *link, &target, framing, timeout), profile).await
+                self.poll(say, Bus::new(&mut *link, &target, framing, timeout), profile).await
             }
         };
         outcome.map_err(|error| named(error.to_string()))
@@ -188,7 +197,12 @@ impl Probe {
         Request { address, table, start: self.register.unwrap_or(0), count }
     }
 
-    async fn listen(&self, link: &mut dyn Link, profile: Option<Arc<Profile>>) -> io::Result<()> {
+    async fn listen(
+        &self,
+        say: Say<'_>,
+        link: &mut dyn Link,
+        profile: Option<Arc<Profile>>,
+    ) -> io::Result<()> {
         let request = profile
             .as_ref()
             .and_then(|profile| stream::request(profile.protocol))
@@ -206,11 +220,11 @@ impl Probe {
             }
             if let Some(request) = request.filter(|_| heard.is_empty() && Instant::now() < end) {
                 timeout_at(end + EVERY, link.write_all(request)).await??;
-                show_bytes(">", request);
+                show_bytes(say, ">", request);
             }
-            show_bytes("<", &heard);
+            show_bytes(say, "<", &heard);
             total += heard.len();
-            decoder.iter_mut().for_each(|decoder| show_decoded(decoder.push(Some(&heard))));
+            decoder.iter_mut().for_each(|decoder| show_decoded(say, decoder.push(Some(&heard))));
         }
         if total == 0 {
             Err(io::Error::other("nothing came; check the power, the wiring and --baud"))
@@ -219,7 +233,12 @@ impl Probe {
         }
     }
 
-    async fn poll(&self, mut bus: Bus<'_>, profile: Option<Profile>) -> io::Result<()> {
+    async fn poll(
+        &self,
+        say: Say<'_>,
+        mut bus: Bus<'_>,
+        profile: Option<Profile>,
+    ) -> io::Result<()> {
         let requests = profile.as_ref().map_or_else(
             || vec![self.request(self.address, self.count)],
             |p| Request::all_for(p, self.address),
@@ -228,8 +247,8 @@ impl Probe {
         loop {
             for request in &requests {
                 let Exchange { sent, heard, reply, problem } = bus.exchange(request).await?;
-                show_bytes(">", &sent);
-                show_bytes("<", &heard);
+                show_bytes(say, ">", &sent);
+                show_bytes(say, "<", &heard);
                 let mut decoded =
                     Decoded { samples: Vec::new(), problems: Vec::from_iter(problem) };
                 answered |= matches!(reply, Some(Ok(_)));
@@ -237,11 +256,11 @@ impl Probe {
                     (Some(Ok(registers)), Some(profile)) => {
                         decoded.samples = request.samples(profile, &registers)
                     }
-                    (Some(Ok(registers)), None) => show_registers(request.start, &registers),
+                    (Some(Ok(registers)), None) => show_registers(say, request.start, &registers),
                     (Some(Err(exception)), _) => decoded.problems.push(exception.to_string()),
                     (None, _) => bus.wait_for_quiet(bus.timeout).await?,
                 }
-                show_decoded(decoded);
+                show_decoded(say, decoded);
             }
             if Instant::now() + EVERY >= end {
                 return if answered {
@@ -254,20 +273,23 @@ impl Probe {
         }
     }
 
-    async fn scan(&self, mut bus: Bus<'_>) -> io::Result<()> {
+    async fn scan(&self, say: Say<'_>, mut bus: Bus<'_>) -> io::Result<()> {
         let mut found = 0;
         for address in 1..=247 {
             let Exchange { heard, reply, .. } = bus.exchange(&self.request(address, 1)).await?;
             found += usize::from(reply.is_some());
             match reply {
                 Some(Ok(registers)) => {
-                    say!("address {address} answers: register 0 is {}", registers[0])
+                    say(format!("address {address} answers: register 0 is {}", registers[0]))
                 }
-                Some(Err(exception)) => say!("address {address} answers: {exception}"),
-                None => show_bytes(&format!("address {address} <"), &heard),
+                Some(Err(exception)) => say(format!("address {address} answers: {exception}")),
+                None => show_bytes(say, &format!("address {address} <"), &heard),
+            }
+            if address % 50 == 0 {
+                say(format!("Tried {address} of 247 addresses."));
             }
         }
-        say!("{found} of 247 addresses answer.");
+        say(format!("{found} of 247 addresses answer."));
         if found == 0 {
             Err(io::Error::other("try another --baud or --parity, or swap A and B"))
         } else {

@@ -1,11 +1,42 @@
 //! What both binaries do as processes.
 
-use std::io::IsTerminal;
+use std::{
+    collections::VecDeque,
+    io::{self, IsTerminal},
+    sync::Mutex,
+};
 
+use model::check_in::MAX_OUTPUT_BYTES;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::Level;
 use tracing_subscriber::{filter::Targets, prelude::*};
+
+/// The end of the log, for a server that asks. Like the logger, it belongs to the process.
+static RECENT: Mutex<VecDeque<u8>> = Mutex::new(VecDeque::new());
+
+struct Recent;
+
+impl io::Write for Recent {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let mut recent = RECENT.lock().unwrap();
+        recent.extend(bytes);
+        while recent.len() > MAX_OUTPUT_BYTES {
+            let line =
+                recent.iter().position(|&byte| byte == b'\n').map_or(recent.len(), |end| end + 1);
+            recent.drain(..line);
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+pub(crate) fn recent_log() -> String {
+    String::from_utf8_lossy(RECENT.lock().unwrap().make_contiguous()).into()
+}
 
 /// Starts logging to standard error, at the level that `AIRSHED_LOG` names, and picks the TLS
 /// provider.
@@ -16,7 +47,13 @@ pub fn prepare() {
         .with_writer(std::io::stderr)
         .with_ansi(std::io::stderr().is_terminal())
         .with_target(false);
-    tracing_subscriber::registry().with(lines).with(chosen.unwrap_or_else(default)).init();
+    let recent =
+        tracing_subscriber::fmt::layer().with_writer(|| Recent).with_ansi(false).with_target(false);
+    tracing_subscriber::registry()
+        .with(recent)
+        .with(lines)
+        .with(chosen.unwrap_or_else(default))
+        .init();
 
     choose_tls_provider();
     allow_many_files();

@@ -1,6 +1,6 @@
 //! Refusals, tokens and the audit log.
 
-use app::{App, AuditRecord, Caller, RefusalList, Role, Sink, Token};
+use app::{Admission, Admitted, App, AuditRecord, Caller, RefusalList, Role, Sink, Token};
 use axum::{
     Extension, Json,
     extract::{
@@ -80,6 +80,18 @@ pub async fn refused_readings(
         rows.add(&series, &[point][..]);
     }
     Ok(pieces::respond::<CsvRows>(rows.take(true)))
+}
+
+/// Stores a refusal's readings after all, perhaps under another station or at shifted times.
+#[utoipa::path(post, path = "/api/v1/refusals/{id}/admit", tag = "write", params(("id" = i64, Path)), request_body = Admission,
+    responses((status = 200, body = Admitted), (status = "default", body = Problem)))]
+pub async fn admit(
+    State(app): State<App>,
+    Extension(caller): Extension<Caller>,
+    id: Result<Path<i64>, PathRejection>,
+    admission: Result<Option<Json<Admission>>, JsonRejection>,
+) -> Result<Json<Admitted>, ApiError> {
+    Ok(Json(app.admit(&caller, id?.0, admission?.unwrap_or_default().0).await?))
 }
 
 /// Every token's name and role.

@@ -8,6 +8,7 @@ mod auth;
 mod body;
 mod csv;
 mod error;
+mod gateways;
 mod json;
 mod parameters;
 mod pieces;
@@ -59,6 +60,13 @@ fn closed() -> OpenApiRouter<App> {
         .routes(routes!(stations::get, stations::put))
         .routes(routes!(admin::refusals))
         .routes(routes!(admin::refused_readings))
+        .routes(routes!(admin::admit))
+        .routes(routes!(gateways::list_gateways, gateways::invite))
+        .routes(routes!(gateways::get_gateway, gateways::revoke))
+        .routes(routes!(gateways::configurations, gateways::publish))
+        .routes(routes!(gateways::commands, gateways::send_command))
+        .routes(routes!(gateways::enrol))
+        .routes(routes!(gateways::check_in))
         .routes(routes!(admin::tokens, admin::create_token))
         .routes(routes!(admin::revoke_token))
         .routes(routes!(admin::audit_log))

@@ -109,7 +109,7 @@ pub async fn ping() -> impl IntoResponse {
 /// Takes a gateway's batch, and gives an outcome for each station.
 #[utoipa::path(post, path = "/api/v1/uplink", tag = "write",
     request_body(content_type = "application/octet-stream"),
-    responses((status = 200, description = "`stored`, `refused` or `try_later` for each station", body = Object),
+    responses((status = 200, description = "Stored, apart from the stations listed as `refused` or `try_later`", body = Object),
         (status = "default", body = Problem)))]
 pub async fn uplink(
     State(app): State<App>,

@@ -6,6 +6,19 @@ pub const POWERS: [f64; 23] = [
     1e17, 1e18, 1e19, 1e20, 1e21, 1e22,
 ];
 
+/// Beyond this a float no longer holds every integer, and the last digits would be noise.
+const MAX_DIGITS: u64 = 1 << 52;
+
+/// The value times 10^places, if dividing again restores it exactly.
+#[inline]
+pub fn scaled(value: f64, places: usize) -> Option<i64> {
+    let product = value * POWERS[places];
+    let integer = (product + 0.5f64.copysign(product)) as i64;
+    let restored = integer as f64 / POWERS[places];
+    (restored.to_bits() == value.to_bits() && integer.unsigned_abs() < MAX_DIGITS)
+        .then_some(integer)
+}
+
 /// Rounds to about 12 digits of `size`, which removes the error that float arithmetic leaves.
 #[inline]
 pub fn without_noise(value: f64, size: f64) -> f64 {

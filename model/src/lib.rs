@@ -1,10 +1,12 @@
 //! The vocabulary that every other crate speaks. No I/O.
 
 mod batch;
+pub mod check_in;
 pub mod decimal;
 pub mod envelope;
 mod flag;
 pub mod limits;
+mod packed;
 mod quantity;
 mod reading;
 mod station;
@@ -14,6 +16,7 @@ pub mod uplink;
 
 pub use batch::{Batch, Entry};
 pub use flag::Flag;
+pub use packed::Packed;
 pub use quantity::Quantity;
 pub use reading::{Point, Reading, SourceId};
 pub use station::StationId;

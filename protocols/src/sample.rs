@@ -6,6 +6,8 @@ pub struct Sample {
     pub station: Option<StationId>,
     pub quantity: Quantity,
     pub time: Option<Millis>,
+    /// The time was counted from the receiver's clock.
+    pub is_relative: bool,
     pub value: Option<f64>,
     pub unit: Unit,
     pub flag: Flag,
@@ -16,7 +18,7 @@ impl Sample {
     pub fn new(quantity: Quantity, value: Option<f64>, unit: Unit) -> Self {
         let value = value.filter(|value| value.is_finite());
         let flag = if value.is_some() { Flag::Ok } else { Flag::Fault };
-        Self { station: None, quantity, time: None, value, unit, flag }
+        Self { station: None, quantity, time: None, is_relative: false, value, unit, flag }
     }
 }
 
@@ -49,6 +51,14 @@ pub fn hex_preview(bytes: &[u8]) -> String {
 
 impl From<Reading> for Sample {
     fn from(Reading { station, quantity, time, value, unit, flag, .. }: Reading) -> Self {
-        Self { station: Some(station), quantity, time: Some(time), value, unit, flag }
+        Self {
+            station: Some(station),
+            quantity,
+            time: Some(time),
+            is_relative: false,
+            value,
+            unit,
+            flag,
+        }
     }
 }

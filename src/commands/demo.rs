@@ -178,8 +178,7 @@ async fn go_live(
          {serial}"
     );
     let (gateway, mqtt) =
-        Gateway::start(Config::from_toml(&TomlFile::new(&data.join("gateway.toml"), text))?)
-            .await?;
+        Gateway::start(Config::from_toml(TomlFile::new(&data.join("gateway.toml"), text))?).await?;
     let port = mqtt.context("the gateway has no MQTT listener")?.port();
     stations.publish_to(
         &Endpoint { host: "127.0.0.1".into(), port, user: "station".into(), password: token },

@@ -12,7 +12,7 @@ use protocols::Sample;
 
 fn print_samples(samples: &[Sample], with_header: bool) -> anyhow::Result<()> {
     let mut out = if with_header { READINGS_HEADER.into() } else { Vec::new() };
-    for Sample { station, quantity, time, value, unit, flag } in samples {
+    for Sample { station, quantity, time, value, unit, flag, .. } in samples {
         let names = text_cells(&[station.as_ref().map_or("", |id| id.as_str()), quantity.name()]);
         put_reading(&mut out, &names, *time, value.unwrap_or(f64::NAN), *unit, *flag);
     }

@@ -11,7 +11,6 @@ use firmware_sim::{
 };
 use gateway::{
     Gateway,
-    config::DEFAULT_SPOOL_BYTES,
     mqtt::{Grant, Listener, default_feeds},
     uplink::{HttpUplink, Uplink},
 };
@@ -82,8 +81,8 @@ struct Watched(HttpUplink, Arc<std::sync::OnceLock<String>>);
 impl Uplink for Watched {
     async fn send(&self, readings: &[Reading]) -> Result<Receipt, String> {
         let receipt = self.0.send(readings).await?;
-        let refused = receipt.stations.iter().find(|station| station.outcome == Outcome::Refused);
-        refused.and_then(|station| station.message.clone()).map(|cause| self.1.set(cause));
+        let refused = receipt.exceptions.iter().find(|station| station.outcome == Outcome::Refused);
+        refused.map(|station| self.1.set(station.message.clone()));
         Ok(receipt)
     }
 }
@@ -131,14 +130,16 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         .context("set AIRSHED_TOKEN to a gateway's or an administrator's token")?;
     let authority =
         arguments.ca_file.map(std::fs::read).transpose().context("cannot read --ca-file")?;
-    let uplink = HttpUplink::new(&arguments.server, &token, authority.as_deref())
+    let uplink = HttpUplink::server_address(&arguments.server)
+        .and_then(|server| {
+            HttpUplink::new(vec![server], &token, authority.as_deref(), model::time::now)
+        })
         .map_err(|cause| anyhow!(cause))?;
     // A wrong address or token should fail now, where a gateway would keep trying.
     uplink.send(&[]).await.map_err(|cause| anyhow!(cause))?;
 
     let (spool, refusal, password) = (tempfile::tempdir()?, Arc::default(), token.clone());
-    let mut gateway =
-        Gateway::new(spool.path(), DEFAULT_SPOOL_BYTES, Watched(uplink, Arc::clone(&refusal)))?;
+    let mut gateway = Gateway::embedded(spool.path(), Watched(uplink, Arc::clone(&refusal)))?;
     let access = Box::new(move |_: &str, given: &[u8]| {
         (given == token.as_bytes()).then(|| Grant::for_all("replay"))
     });
@@ -149,7 +150,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         feeds: default_feeds(),
         max_packet_bytes: model::limits::LINE_BYTES,
     };
-    let address = gateway.listen_for_mqtt(listener).await?;
+    let address = gateway.listen_for_mqtt(listener)?;
     let endpoint = Endpoint {
         host: address.ip().to_string(),
         port: address.port(),

@@ -33,8 +33,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         Server::start(&arguments.data, config.settings(), listener, |router| router).await?;
     let (app, url) = (server.app.clone(), server.url.clone());
     let work = async {
-        let gateway =
-            embedded::start(&app, &arguments.data, arguments.mqtt, config.tls.as_ref()).await?;
+        let gateway = embedded::start(&app, &arguments.data, arguments.mqtt, config.tls.as_ref())?;
         if let Some(code) = app.new_setup_code().await? {
             println!("Create the first administrator at {url}/setup?code={code}");
         }

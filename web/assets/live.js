@@ -48,14 +48,14 @@ function showOffline(offline) {
 /** @param {number} milliseconds */
 const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
-/** @param {string} address */
+/** @param {string} address Of the stream. Without one, the page is fetched as often as it may be. */
 async function follow(address) {
   /** @type {EventSource | undefined} */
   let stream;
   let wake = () => {};
   // Browsers allow few connections to one server, so a hidden tab gives its stream up.
   const connect = () => {
-    if (document.hidden) return stream?.close();
+    if (document.hidden || !address) return stream?.close();
     if (stream && stream.readyState !== EventSource.CLOSED) return;
     stream = new EventSource(address);
     for (const event of ["open", "readings", "reset", "error"]) stream.addEventListener(event, () => wake());
@@ -64,7 +64,7 @@ async function follow(address) {
   let news = Promise.resolve();
   for (;;) {
     connect();
-    await Promise.race([news, pause(MOST_BETWEEN_REFRESHES)]);
+    await Promise.race([news, pause(address ? MOST_BETWEEN_REFRESHES : 0)]);
     news = new Promise((resolve) => {
       wake = resolve;
     });
@@ -77,4 +77,4 @@ async function follow(address) {
 }
 
 const address = document.querySelector("main")?.dataset.stream;
-if (address) follow(address);
+if (address !== undefined) follow(address);

@@ -1,4 +1,4 @@
-//! Refusals, tokens and the audit log.
+//! Tokens and the audit log.
 
 use app::{App, Caller, Role};
 use axum::{
@@ -10,84 +10,15 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use crate::{
-    layout::{Page, PageResult, text_of},
-    text,
+    layout::{PageResult, text_of},
+    list::{Older, list_page, table, when},
 };
-
-#[derive(Deserialize)]
-pub struct Older {
-    before: Option<i64>,
-}
 
 #[derive(Deserialize)]
 pub struct TokenFields {
     name: String,
     #[serde(default)]
     role: String,
-}
-
-fn list_page(app: &App, caller: &Caller, title: &str, about: &str, content: Markup) -> Markup {
-    Page { app, caller, title, stream: None }.render(html! {
-        div.heading { h1 { (title) } p.muted { (about) " Times are in " (app.settings.site.time_zone) "." } }
-        (content)
-    })
-}
-
-fn table(headings: &[&str], rows: Vec<Markup>, empty: &str, oldest: Option<i64>) -> Markup {
-    html! {
-        section.card.list {
-            @if rows.is_empty() { p.muted { (empty) } } @else {
-                table {
-                    thead { tr { @for heading in headings { th { (heading) } } } }
-                    tbody { @for row in &rows { tr { (row) } } }
-                }
-            }
-            @if let Some(id) = oldest.filter(|_| rows.len() >= app::LIST_PAGE as usize) {
-                p { a href={ "?before=" (id) } { "Older" } }
-            }
-        }
-    }
-}
-
-fn when(app: &App, time: i64) -> Markup {
-    html! { td.when { (text::local_time(&app.settings.site.time_zone, time)) } }
-}
-
-pub async fn refusals(
-    State(app): State<App>,
-    Extension(caller): Extension<Caller>,
-    Query(older): Query<Older>,
-) -> PageResult {
-    let list = app.refusals(&caller, older.before).await?;
-    let rows = list.refusals.iter().map(|refusal| {
-        html! {
-            (when(&app, refusal.time))
-            td { (refusal.sender) }
-            td { (refusal.station.as_deref().unwrap_or("–")) }
-            td.when {
-                @if refusal.station.is_some() {
-                    a href={ "/api/v1/refusals/" (refusal.id) "/readings" } download="refused.csv" {
-                        (text::count(refusal.count as usize, "reading"))
-                    }
-                } @else { (text::count(refusal.count as usize, "line")) }
-            }
-            td.long { (refusal.cause) }
-        }
-    });
-    let (headings, oldest) = (
-        ["Arrived", "Sender", "Station", "Refused", "Cause"],
-        list.refusals.last().map(|last| last.id),
-    );
-    Ok(list_page(
-        &app,
-        &caller,
-        "Refusals",
-        "Readings that were not stored, and why.",
-        html! {
-            (table(&headings, rows.collect(), "Nothing has been refused.", oldest))
-            @if list.dropped > 0 { p.muted { (list.dropped) " older ones have made way for these." } }
-        },
-    ))
 }
 
 pub async fn audit(
@@ -125,11 +56,11 @@ fn tokens_page(app: &App, caller: &Caller, notice: Markup) -> PageResult {
         app,
         caller,
         "Tokens",
-        "What gateways and scripts sign in with.",
+        "What scripts sign in with. A gateway gets its own when it enrols.",
         html! {
             (notice)
             form.card.inline method="post" action="/tokens" {
-                label { "Name" input name="name" required placeholder="north gateway"; }
+                label { "Name" input name="name" required placeholder="nightly export"; }
                 label {
                     "Role"
                     select name="role" {

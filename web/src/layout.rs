@@ -25,9 +25,7 @@ impl IntoResponse for PageError {
 
 /// An error as a sentence.
 pub fn text_of(error: &app::Error) -> String {
-    let text = error.to_string();
-    let (first, rest) = text.split_at(text.ceil_char_boundary(1));
-    format!("{}{rest}.", first.to_uppercase())
+    crate::text::sentence(&error.to_string())
 }
 
 fn document(title: &str, body: Markup) -> Markup {
@@ -65,7 +63,7 @@ pub struct Page<'a> {
     pub app: &'a App,
     pub caller: &'a Caller,
     pub title: &'a str,
-    /// The address of the stream whose events refresh the page.
+    /// The address of the stream whose events refresh the page. If it is empty, a timer does.
     pub stream: Option<String>,
 }
 
@@ -73,6 +71,7 @@ impl Page<'_> {
     pub fn render(self, content: Markup) -> Markup {
         let sections = [
             ("/", "Overview", Permission::Read),
+            ("/gateways", "Gateways", Permission::Read),
             ("/refusals", "Refusals", Permission::Read),
             ("/tokens", "Tokens", Permission::Administer),
             ("/audit", "Audit log", Permission::Administer),

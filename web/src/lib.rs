@@ -3,9 +3,12 @@
 
 mod admin;
 mod chart;
+mod gateways;
 mod layout;
+mod list;
 mod map;
 mod overview;
+mod refusals;
 mod sign_in;
 mod station;
 mod status;
@@ -42,7 +45,10 @@ pub fn router(app: App) -> Router {
     let closed = Router::new()
         .route("/", get(overview::page))
         .route("/station", get(station::page))
-        .route("/refusals", get(admin::refusals))
+        .route("/gateways", get(gateways::list).post(gateways::invite))
+        .route("/gateways/revoke", post(gateways::revoke))
+        .route("/gateway", get(gateways::detail).post(gateways::give))
+        .route("/refusals", get(refusals::page).post(refusals::admit))
         .route("/tokens", get(admin::tokens).post(admin::create_token))
         .route("/tokens/revoke", post(admin::revoke_token))
         .route("/audit", get(admin::audit))

@@ -22,6 +22,20 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+pub fn sentence(text: &str) -> String {
+    let (first, rest) = text.split_at(text.ceil_char_boundary(1));
+    let end = if text.ends_with(['.', '?']) { "" } else { "." };
+    format!("{}{rest}{end}", first.to_uppercase())
+}
+
+pub fn bytes(count: u64) -> String {
+    match count {
+        ..10_000 => format!("{count} B"),
+        10_000..10_000_000 => format!("{} kB", count / 1000),
+        _ => format!("{} MB", count / 1_000_000),
+    }
+}
+
 pub fn duration(length: Millis) -> String {
     match length.max(0) {
         length @ ..90_000 => format!("{} s", length / SECOND),

@@ -1,5 +1,6 @@
 //! Who is calling, and what they may do. Secrets are long and random, so a fast hash protects them.
 
+mod enrolment;
 mod people;
 mod role;
 mod tokens;
@@ -7,6 +8,8 @@ mod tokens;
 use std::sync::{Arc, Mutex, RwLock};
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+pub(crate) use enrolment::Standing;
+pub use enrolment::{CODE_DAYS, Invitation};
 use foldhash::HashMap;
 use model::{Millis, quoted, time};
 pub use people::{MIN_PASSWORD_CHARS, SESSION_DAYS};
@@ -21,7 +24,7 @@ use tokio::sync::Semaphore;
 
 use crate::{App, Error, Result};
 
-const MIN_ADMIN_TOKEN_CHARS: usize = 32;
+const MIN_TOKEN_CHARS: usize = 32;
 
 type Hash = [u8; 32];
 
@@ -93,6 +96,8 @@ pub(crate) struct Access {
     setup_code: Mutex<Option<Hash>>,
     /// Each check of a password takes 19 MB and some CPU, so they take turns.
     password_checks: Semaphore,
+    /// Keeps an older list of credentials from overwriting a newer one.
+    reloading: tokio::sync::Mutex<()>,
 }
 
 impl Access {
@@ -100,16 +105,21 @@ impl Access {
         let mut callers: HashMap<_, _> =
             catalog.credentials().await?.iter().filter_map(Self::entry).collect();
         if let Some(token) = admin_token {
-            if token.chars().count() < MIN_ADMIN_TOKEN_CHARS {
+            if token.chars().count() < MIN_TOKEN_CHARS {
                 return Err(Error::Invalid(format!(
-                    "AIRSHED_ADMIN_TOKEN needs {MIN_ADMIN_TOKEN_CHARS} characters or more; \
+                    "AIRSHED_ADMIN_TOKEN needs {MIN_TOKEN_CHARS} characters or more; \
                      `openssl rand -hex 32` makes one"
                 )));
             }
             callers.insert(hash(token), Caller::internal("admin token", Role::Administrator));
         }
         let password_checks = Semaphore::new(1);
-        Ok(Self { callers: RwLock::new(callers), setup_code: Mutex::default(), password_checks })
+        Ok(Self {
+            callers: RwLock::new(callers),
+            setup_code: Mutex::default(),
+            password_checks,
+            reloading: Default::default(),
+        })
     }
 
     fn entry(credential: &Credential) -> Option<(Hash, Caller)> {
@@ -150,19 +160,31 @@ impl App {
         expires_ms: Option<Millis>,
         entry: &AuditEntry,
     ) -> Result<String> {
-        let (secret, now) = (new_secret(), time::now());
-        let (hash, name, role) = (hash(&secret).to_vec(), to.to_owned(), role.to_string());
-        let credential = Credential { hash, name, role, created_ms: now, expires_ms };
-        self.catalog.add_credential(&credential, entry).await?;
-        let mut callers = self.access.callers.write().unwrap();
-        callers.retain(|_, c| !matches!(c.proof, Proof::Session { expires, .. } if expires < now));
-        callers.extend(Access::entry(&credential));
-        Ok(secret)
+        let secret = new_secret();
+        self.catalog.add_credential(&role.credential(to, &secret, expires_ms), entry).await?;
+        self.reload_access().await.map(|()| secret)
     }
 
     async fn withdraw(&self, hash: Hash, entry: &AuditEntry) -> Result<()> {
         self.catalog.remove_credential(&hash, entry).await?;
-        self.access.callers.write().unwrap().remove(&hash);
+        self.reload_access().await
+    }
+
+    /// Brings the credentials in memory up to date with the catalog.
+    async fn reload_access(&self) -> Result<()> {
+        let _in_order = self.access.reloading.lock().await;
+        let credentials = self.catalog.credentials().await?;
+        let mut callers = self.access.callers.write().unwrap();
+        callers.retain(|_, caller| caller.proof == Proof::Process);
+        callers.extend(credentials.iter().filter_map(Access::entry));
+        self.gateway_news.send_replace(());
         Ok(())
+    }
+}
+
+impl Role {
+    fn credential(self, name: &str, secret: &str, expires_ms: Option<Millis>) -> Credential {
+        let (hash, name, role) = (hash(secret).to_vec(), name.to_owned(), self.to_string());
+        Credential { hash, name, role, created_ms: time::now(), expires_ms }
     }
 }

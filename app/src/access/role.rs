@@ -15,6 +15,9 @@ pub enum Role {
     Gateway,
     /// Does everything.
     Administrator,
+    /// Of a one-time code, which can only become a gateway's token.
+    #[serde(skip)]
+    Enrolling,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -26,7 +29,8 @@ pub enum Permission {
 }
 
 impl Role {
-    pub const ALL: [Role; 4] = [Role::Viewer, Role::Writer, Role::Gateway, Role::Administrator];
+    const ALL: [Role; 5] =
+        [Role::Viewer, Role::Writer, Role::Gateway, Role::Administrator, Role::Enrolling];
 
     pub fn may(self, permission: Permission) -> bool {
         match self {
@@ -34,6 +38,7 @@ impl Role {
             Role::Writer => permission == Permission::Write,
             Role::Gateway => matches!(permission, Permission::Write | Permission::CreateStations),
             Role::Administrator => true,
+            Role::Enrolling => false,
         }
     }
 }
@@ -45,6 +50,7 @@ impl fmt::Display for Role {
             Role::Writer => "writer",
             Role::Gateway => "gateway",
             Role::Administrator => "administrator",
+            Role::Enrolling => "enrolling",
         })
     }
 }

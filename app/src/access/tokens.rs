@@ -34,6 +34,9 @@ impl App {
     /// Returns the secret.
     pub async fn create_token(&self, caller: &Caller, name: &str, role: Role) -> Result<String> {
         let (tokens, name) = (self.tokens(caller)?, check_name(name)?);
+        if role == Role::Enrolling {
+            return Err(Error::Invalid("enrolment codes are made on the Gateways page".into()));
+        }
         if tokens.iter().any(|token| token.name == name) {
             let name = quoted(name);
             return Err(Error::Invalid(format!(

@@ -1,11 +1,13 @@
 //! Takes readings in. Line protocol and gateways' batches meet in [`App::store`].
 
+mod admission;
 mod lines;
 mod refusals;
 mod seats;
 mod sources;
 mod uplink;
 
+pub use admission::{Admission, Admitted};
 use foldhash::HashMap;
 use ingest::Untimely;
 pub use lines::{BadLine, WriteReport};
@@ -131,6 +133,12 @@ impl App {
 
     /// Returns once the readings, and the record of those refused, are on disk.
     async fn store(&self, caller: &Caller, prepared: Prepared) -> Result<Stored> {
+        let stored = self.commit(caller, prepared).await?;
+        self.keep_refused_readings(caller, &stored).await?;
+        Ok(stored)
+    }
+
+    async fn commit(&self, caller: &Caller, prepared: Prepared) -> Result<Stored> {
         let Prepared { mut write, mut refused, has_new_stations } = prepared;
         if has_new_stations {
             self.create_stations(caller, write.stations().cloned().collect()).await?;
@@ -143,14 +151,12 @@ impl App {
             verdict.refused.into_iter().map(|(entry, cause)| (entry, Refused::Storage(cause))),
         );
         refused.sort_by_key(|(entry, _)| entry.line);
-        let stored = Stored {
+        Ok(Stored {
             batch,
             spent: write,
             stored: verdict.stored,
             repeated: verdict.repeated,
             refused,
-        };
-        self.keep_refused_readings(caller, &stored).await?;
-        Ok(stored)
+        })
     }
 }

@@ -23,6 +23,8 @@ pub struct RefusalRecord {
     pub count: i64,
     /// That of the first.
     pub cause: String,
+    /// Set once its readings have been let in.
+    pub admitted_by: Option<String>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -35,7 +37,16 @@ pub struct RefusalList {
 
 fn refusal(caller: &Caller, station: Option<String>, count: usize, cause: String) -> Refusal {
     let (sender, count) = (caller.name.to_string(), count as i64);
-    Refusal { id: 0, time_ms: time::now(), sender, station, count, cause }
+    Refusal {
+        id: 0,
+        time_ms: time::now(),
+        sender,
+        station,
+        count,
+        cause,
+        kind: -1,
+        admitted_by: None,
+    }
 }
 
 impl App {
@@ -49,7 +60,8 @@ impl App {
             let (record, readings) =
                 groups.entry((entry.station, cause.kind())).or_insert_with(|| {
                     let station = Some(batch.station(entry).to_string());
-                    (refusal(caller, station, 0, cause.describe(batch, entry)), Vec::new())
+                    let record = refusal(caller, station, 0, cause.describe(batch, entry));
+                    (Refusal { kind: cause.kind().into(), ..record }, Vec::new())
                 });
             record.count += 1;
             readings.push(batch.reading(entry, ""));
@@ -73,14 +85,10 @@ impl App {
     pub async fn refusals(&self, caller: &Caller, before: Option<i64>) -> Result<RefusalList> {
         caller.require(Permission::Read)?;
         let found = self.catalog.refusals(before.unwrap_or(i64::MAX), crate::LIST_PAGE).await?;
-        let record = |Refusal { id, time_ms, sender, station, count, cause }| RefusalRecord {
-            id,
-            time: time_ms,
-            sender,
-            station,
-            count,
-            cause,
-        };
+        let record =
+            |Refusal { id, time_ms, sender, station, count, cause, admitted_by, .. }| {
+                RefusalRecord { id, time: time_ms, sender, station, count, cause, admitted_by }
+            };
         Ok(RefusalList {
             refusals: found.kept.into_iter().map(record).collect(),
             dropped: found.dropped,

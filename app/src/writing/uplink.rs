@@ -1,6 +1,8 @@
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
 use model::{
-    Batch, Reading, SourceId, envelope,
+    Batch, Packed, Reading, SourceId, envelope,
     uplink::{Outcome, Receipt, StationOutcome},
 };
 
@@ -9,6 +11,26 @@ use crate::{App, Caller, Error, Permission, Result, compute};
 /// Each new device costs a row in the catalog.
 const MAX_DEVICES: usize = 20_000;
 const MAX_READINGS: usize = 1_000_000;
+const MAX_BYTES: usize = 16 << 20;
+
+fn too_large() -> Error {
+    Error::TooLarge(format!(
+        "a batch may hold {MAX_READINGS} readings from {MAX_DEVICES} devices, in {MAX_BYTES} bytes"
+    ))
+}
+
+fn unpack(body: &[u8]) -> Result<Vec<Reading>> {
+    let unreadable = |cause| Error::Invalid(format!("the gateway's batch is unreadable: {cause}"));
+    let packed = (body.len() <= MAX_BYTES)
+        .then(|| envelope::decode::<Packed>(body))
+        .transpose()
+        .map_err(unreadable)?;
+    packed
+        .filter(|packed| packed.count() <= MAX_READINGS)
+        .ok_or_else(too_large)?
+        .unpack()
+        .map_err(unreadable)
+}
 
 impl App {
     /// Takes a gateway's batch as it comes over the wire.
@@ -16,11 +38,9 @@ impl App {
         caller.require(Permission::Write)?;
         let readings = {
             let _seat = self.write_seats.take().await;
-            compute(move || envelope::decode(&body)).await?
+            compute(move || unpack(&body)).await??
         };
-        let unreadable =
-            |cause| Error::Invalid(format!("the gateway's batch is unreadable: {cause}"));
-        self.write_readings(caller, readings.map_err(unreadable)?).await
+        self.write_readings(caller, readings).await
     }
 
     /// Stores a gateway's readings, and says for each station whether it may forget them.
@@ -31,9 +51,7 @@ impl App {
             sources.entry(reading.device.clone()).or_insert(SourceId::default());
         }
         if readings.len() > MAX_READINGS || sources.len() > MAX_DEVICES {
-            return Err(Error::TooLarge(format!(
-                "a batch may hold {MAX_READINGS} readings from {MAX_DEVICES} devices"
-            )));
+            return Err(too_large());
         }
         for (device, id) in &mut sources {
             let device = &device[..device.floor_char_boundary(256)];
@@ -61,24 +79,22 @@ impl App {
     ) -> Result<Receipt> {
         let _seat = self.write_seats.take().await;
         let (app, sender) = (self.clone(), caller.clone());
-        let stored = self
-            .store(caller, compute(move || app.prepare(&sender, make(), Default::default())).await?)
-            .await?;
+        let (readings, prepared) = compute(move || {
+            let batch = make();
+            (batch.entries.len(), app.prepare(&sender, batch, Default::default()))
+        })
+        .await?;
+        let stored = self.store(caller, prepared).await?;
 
-        let outcome = |station: &model::StationId| StationOutcome {
-            station: station.clone(),
-            outcome: Outcome::Stored,
-            message: None,
-        };
-        let mut stations: Vec<_> = stored.batch.stations().iter().map(outcome).collect();
+        let mut exceptions = BTreeMap::<u32, StationOutcome>::new();
         for (entry, cause) in &stored.refused {
-            let station = &mut stations[entry.station as usize];
             let outcome = if cause.is_temporary() { Outcome::TryLater } else { Outcome::Refused };
-            if outcome > station.outcome {
-                station.outcome = outcome;
-                station.message = Some(cause.describe(&stored.batch, entry));
+            if exceptions.get(&entry.station).is_none_or(|known| outcome > known.outcome) {
+                let (station, message) =
+                    (stored.batch.station(entry).clone(), cause.describe(&stored.batch, entry));
+                exceptions.insert(entry.station, StationOutcome { station, outcome, message });
             }
         }
-        Ok(Receipt { stations })
+        Ok(Receipt { readings, exceptions: exceptions.into_values().collect() })
     }
 }

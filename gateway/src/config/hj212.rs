@@ -8,7 +8,7 @@ use crate::{
     hj212::{Device, Listener},
 };
 
-pub fn listener(source: &TomlFile, table: file::Hj212) -> Result<Listener, Error> {
+pub fn listener(source: &TomlFile, table: &file::Hj212) -> Result<Listener, Error> {
     let mut devices = HashMap::new();
     for listed in &table.device {
         let device =

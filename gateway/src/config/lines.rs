@@ -1,14 +1,12 @@
-use std::time::Duration;
-
 use jiff::SignedDuration;
 use protocols::{Protocol, modbus::Framing};
 use tokio_serial::{Parity, StopBits};
 use toml::Spanned;
 
-use super::{TomlFile, file};
+use super::{TomlFile, duration, file};
 use crate::{
     Error,
-    devices::{Device, Line, link::Target},
+    devices::{Device, Line, coils::Coil, link::Target},
 };
 
 pub fn parity_of(name: &str) -> Result<Parity, &'static str> {
@@ -20,41 +18,39 @@ pub fn parity_of(name: &str) -> Result<Parity, &'static str> {
     }
 }
 
-pub fn all(
-    source: &TomlFile,
-    serial: &[Spanned<file::Line>],
-    tcp: &[Spanned<file::Line>],
-) -> Result<Vec<Line>, Error> {
-    let mut lines: Vec<Line> = Vec::new();
-    for (table, is_tcp) in
-        serial.iter().map(|table| (table, false)).chain(tcp.iter().map(|table| (table, true)))
-    {
-        let mut devices = Vec::new();
-        for listed in &table.get_ref().device {
-            let device = device(source, table.get_ref(), listed.get_ref(), &devices);
-            devices.push(device.map_err(|cause| source.error(listed.span(), cause))?);
-        }
-        let line = line(source, table.get_ref(), is_tcp, devices)
-            .map_err(|cause| source.error(table.span(), cause))?;
-        if lines.iter().any(|earlier| earlier.target.to_string() == line.target.to_string()) {
-            return Err(source
-                .error(table.span(), "this line appears twice; list all its devices under one"));
-        }
-        lines.push(line);
+pub fn line(source: &TomlFile, table: &Spanned<file::Line>, is_tcp: bool) -> Result<Line, Error> {
+    let (span, table) = (table.span(), table.get_ref());
+    let (mut devices, mut coils) = (Vec::new(), Vec::new());
+    for listed in &table.device {
+        let device = device(source, table, listed.get_ref(), &devices);
+        devices.push(device.map_err(|cause| source.error(listed.span(), cause))?);
     }
-    Ok(lines)
+    for listed in &table.coil {
+        let coil = coil(table, listed.get_ref(), &devices, &coils);
+        coils.push(coil.map_err(|cause| source.error(listed.span(), cause))?);
+    }
+    port(source, table, is_tcp, devices, coils).map_err(|cause| source.error(span, cause))
 }
 
-fn duration(
-    name: &str,
-    given: Option<SignedDuration>,
-    default: Duration,
-) -> Result<Duration, String> {
-    let duration = given.map_or(Ok(default), Duration::try_from).ok();
-    let sensible = Duration::from_millis(1)..=Duration::from_secs(86_400);
-    duration
-        .filter(|duration| sensible.contains(duration))
-        .ok_or(format!("`{name}` must be between 1ms and 24h"))
+fn coil(
+    line: &file::Line,
+    table: &file::Coil,
+    devices: &[Device],
+    earlier: &[Coil],
+) -> Result<Coil, &'static str> {
+    let (address, coil) = (table.address.unwrap_or(1), table.coil);
+    if line.radio.is_some()
+        || devices.iter().any(|device| device.profile.protocol != Protocol::Modbus)
+    {
+        return Err("a coil needs a port that carries Modbus");
+    }
+    if line.address.is_none() && !(1..=247).contains(&address) {
+        return Err("`address` is from 1 to 247");
+    }
+    if earlier.iter().any(|other| (other.address, other.coil) == (address, coil)) {
+        return Err("this coil is listed twice; several thresholds can name one siren");
+    }
+    Ok(Coil { siren: table.siren.clone(), address, coil })
 }
 
 fn serial_target(
@@ -65,7 +61,8 @@ fn serial_target(
     let (Some(port), None, None) = (&table.port, &table.address, table.framing) else {
         return Err("[[serial]] needs a `port`, and takes no `address` or `framing`".into());
     };
-    let usual = if table.radio.is_some() { 9600 } else { devices[0].profile.baud };
+    let usual =
+        devices.first().filter(|_| table.radio.is_none()).map_or(9600, |first| first.profile.baud);
     let baud = match table.baud {
         Some(baud) => baud.get(),
         None if table.radio.is_some()
@@ -94,13 +91,14 @@ fn tcp_target(table: &file::Line) -> Result<Target, String> {
     }
 }
 
-fn line(
+fn port(
     source: &TomlFile,
     table: &file::Line,
     is_tcp: bool,
     devices: Vec<Device>,
+    coils: Vec<Coil>,
 ) -> Result<Line, String> {
-    if devices.is_empty() {
+    if devices.is_empty() && coils.is_empty() {
         return Err(format!(
             "this port has no [[{}.device]]",
             if is_tcp { "tcp" } else { "serial" }
@@ -110,9 +108,11 @@ fn line(
         target: if is_tcp { tcp_target(table)? } else { serial_target(source, table, &devices)? },
         framing: table.framing.unwrap_or(if is_tcp { Framing::Tcp } else { Framing::Rtu }),
         radio: table.radio,
-        poll: duration("poll", table.poll, Duration::from_secs(10))?,
-        timeout: duration("timeout", table.timeout, Duration::from_secs(1))?,
+        poll: duration("poll", table.poll.unwrap_or(SignedDuration::from_secs(10)))?,
+        timeout: duration("timeout", table.timeout.unwrap_or(SignedDuration::from_secs(1)))?,
         devices,
+        coils,
+        since: crate::clock::uptime(),
     })
 }
 

@@ -64,10 +64,10 @@ fn users(
 
 pub fn listener(
     source: &TomlFile,
-    table: Spanned<file::Mqtt>,
+    table: &Spanned<file::Mqtt>,
     max_packet_bytes: usize,
 ) -> Result<Listener, Error> {
-    let (span, table) = (table.span(), table.into_inner());
+    let (span, table) = (table.span(), table.get_ref());
     let (users, allow_anonymous) = (users(source, &table.user)?, table.allow_anonymous);
     if users.is_empty() && !allow_anonymous {
         return Err(source.error(
@@ -107,11 +107,11 @@ pub fn listener(
 
 pub fn broker(
     source: &TomlFile,
-    table: Spanned<file::Broker>,
+    table: &Spanned<file::Broker>,
     max_packet_bytes: usize,
 ) -> Result<Broker, Error> {
-    let (span, table) = (table.span(), table.into_inner());
-    let client_id = table.client_id.unwrap_or_else(|| "airshed-gateway".into());
+    let (span, table) = (table.span(), table.get_ref());
+    let client_id = table.client_id.as_deref().unwrap_or("airshed-gateway");
     if client_id.trim().is_empty() {
         return Err(source.error(
             span,
@@ -121,17 +121,18 @@ pub fn broker(
     let is_encrypted = table.tls || table.ca_file.is_some();
     let mut options = MqttOptions::new(
         client_id.trim(),
-        table.host,
+        &table.host,
         table.port.unwrap_or(if is_encrypted { TLS_PORT } else { PORT }),
     );
     if is_encrypted {
-        let authority = table.ca_file.map(|path| source.read_beside(&path)).transpose();
-        let config = authority.and_then(|pem| tls::client(pem.as_deref().map(str::as_bytes)));
+        let authority = table.ca_file.as_ref().map(|path| source.read_beside(path)).transpose();
+        let config = authority
+            .and_then(|pem| tls::client(pem.as_deref().map(str::as_bytes), model::time::now));
         let config = config.map_err(|cause| source.error(span, cause))?;
-        options.set_transport(Transport::Tls(TlsConfiguration::Rustls(config)));
+        options.set_transport(Transport::Tls(TlsConfiguration::Rustls(config.into())));
     }
-    if let Some(username) = table.username {
-        options.set_credentials(username, table.password.unwrap_or_default());
+    if let Some(username) = &table.username {
+        options.set_credentials(username, table.password.clone().unwrap_or_default());
     }
     Ok(Broker { options, feeds: feeds(source, &table.feed)?, max_packet_bytes })
 }

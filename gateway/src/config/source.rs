@@ -4,7 +4,8 @@ use std::{
     fmt::Display,
     fs,
     ops::Range,
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
+    sync::atomic::{AtomicBool, Ordering},
 };
 
 use protocols::Profile;
@@ -15,6 +16,15 @@ use crate::Error;
 pub struct TomlFile {
     path: PathBuf,
     text: String,
+    origin: Origin,
+}
+
+enum Origin {
+    Local,
+    /// From the server. It may name only files within the folder of the gateway's own.
+    Published,
+    /// The same, while the server checks it. Notes whether it named a file.
+    Elsewhere(AtomicBool),
 }
 
 impl TomlFile {
@@ -27,7 +37,19 @@ impl TomlFile {
 
     /// For text that did not come from `path`, but whose relative paths start beside it.
     pub fn new(path: &Path, text: String) -> Self {
-        Self { path: path.into(), text }
+        Self { path: path.into(), text, origin: Origin::Local }
+    }
+
+    pub(crate) fn published(&self, text: &str) -> Self {
+        Self { origin: Origin::Published, ..Self::new(&self.path, text.into()) }
+    }
+
+    pub(super) fn published_elsewhere(text: &str) -> Self {
+        Self { origin: Origin::Elsewhere(false.into()), ..Self::new(Path::new(""), text.into()) }
+    }
+
+    pub(super) fn missed_a_file(&self) -> bool {
+        matches!(&self.origin, Origin::Elsewhere(missed) if missed.load(Ordering::Relaxed))
     }
 
     /// For finding the files that a command line names.
@@ -43,7 +65,10 @@ impl TomlFile {
 
     pub fn error(&self, at: Range<usize>, cause: impl Display) -> Error {
         let line = self.text.bytes().take(at.start).filter(|&byte| byte == b'\n').count() + 1;
-        Error::Config(format!("{}, line {line}: {cause}", self.path.display()))
+        Error::Config(match self.origin {
+            Origin::Local => format!("{}, line {line}: {cause}", self.path.display()),
+            _ => format!("line {line}: {cause}"),
+        })
     }
 
     /// Relative paths start from the file's own folder.
@@ -52,6 +77,21 @@ impl TomlFile {
     }
 
     pub fn read_beside(&self, path: &Path) -> Result<String, String> {
+        let is_within =
+            path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+        match &self.origin {
+            Origin::Local => {}
+            _ if !is_within => {
+                return Err(
+                    "the server can name only files within the folder of the gateway's own".into(),
+                );
+            }
+            Origin::Published => {}
+            Origin::Elsewhere(missed) => {
+                missed.store(true, Ordering::Relaxed);
+                return Err("the file is on the gateway".into());
+            }
+        }
         let path = self.resolve(path);
         fs::read_to_string(&path)
             .map_err(|error| format!("cannot read {}: {error}", path.display()))

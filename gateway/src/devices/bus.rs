@@ -4,7 +4,7 @@ use std::{io, time::Duration};
 
 use protocols::{
     hex_preview,
-    modbus::{Framing, Reply, Request},
+    modbus::{Framing, Reply, Request, SetCoil},
     stream::dgs,
 };
 use tokio::{
@@ -79,7 +79,28 @@ impl<'a> Bus<'a> {
 
     pub async fn exchange(&mut self, request: &Request) -> io::Result<Exchange> {
         self.transaction = self.transaction.wrapping_add(1);
-        let sent = self.framing.request(request, self.transaction);
+        let (framing, transaction) = (self.framing, self.transaction);
+        let sent = framing.request(request, transaction);
+        self.ask(sent, request.count, |heard| framing.find_reply(request, transaction, heard)).await
+    }
+
+    pub async fn set_coil(&mut self, set: SetCoil) -> io::Result<Exchange> {
+        self.transaction = self.transaction.wrapping_add(1);
+        let (framing, transaction) = (self.framing, self.transaction);
+        let sent = set.frame(framing, transaction);
+        let exchange = self.ask(sent, 2, |heard| set.find_reply(framing, transaction, heard)).await;
+        // That may have been the adapter's echo, with the device's reply still to come.
+        self.wait_for_quiet(self.target.time_for(40)).await?;
+        exchange
+    }
+
+    /// `find` gives the reply in what has been heard, and the bytes before it.
+    async fn ask(
+        &mut self,
+        sent: Vec<u8>,
+        registers: u16,
+        find: impl Fn(&[u8]) -> Option<(Reply, &[u8])>,
+    ) -> io::Result<Exchange> {
         if self.framing == Framing::Rtu {
             if self.may_have_dgs && dgs::could_be_calibrated_by(&sent) {
                 self.rule_out_dgs().await?;
@@ -88,16 +109,14 @@ impl<'a> Bus<'a> {
             self.wait_for_quiet(self.target.time_for(4).max(Duration::from_millis(2))).await?;
         }
         let deadline =
-            Instant::now() + self.timeout + self.target.time_for(13 + 2 * u32::from(request.count));
+            Instant::now() + self.timeout + self.target.time_for(13 + 2 * u32::from(registers));
         timeout_at(deadline, self.link.write_all(&sent)).await??;
         let mut heard = Vec::new();
         while heard.len() < MAX_HEARD
             && let Ok(received) = timeout_at(deadline, receive(self.link, &mut heard)).await
         {
             received?;
-            if let Some((reply, before)) =
-                self.framing.find_reply(request, self.transaction, &heard)
-            {
+            if let Some((reply, before)) = find(&heard) {
                 self.may_have_dgs = false;
                 // Many RS-485 adapters add zeros when the line turns round.
                 let noise = before.iter().any(|&byte| byte != 0).then(|| hex_preview(before));

@@ -2,14 +2,16 @@
 //! holds up no other.
 
 pub mod bus;
+pub mod coils;
 pub mod link;
 mod modbus;
 pub mod stream;
+pub mod warmup;
 
 use std::{sync::Arc, time::Duration};
 
 use link::Target;
-use model::StationId;
+use model::{Millis, StationId};
 use protocols::{Profile, Protocol, modbus::Framing, xbee};
 
 use crate::{backoff::Backoff, intake::Intake, problems::Problems};
@@ -26,6 +28,9 @@ pub struct Line {
     pub timeout: Duration,
     /// Modbus devices, radios, or a single one of another kind.
     pub devices: Vec<Device>,
+    pub coils: Vec<coils::Coil>,
+    /// The uptime at which the gateway began to read it.
+    pub since: Millis,
 }
 
 #[derive(Debug)]
@@ -37,23 +42,25 @@ pub struct Device {
 }
 
 /// Reads the line for ever, and opens it again whenever it fails.
-pub async fn run(line: Line, intake: Intake) {
-    let (problems, mut backoff) = (Problems::of(line.target.to_string()), Backoff::default());
+pub async fn run(line: Line, intake: Intake, problems: Problems) {
+    let mut backoff = Backoff::default();
     loop {
         match line.target.open().await {
             Ok(mut link) => {
                 let opened = std::time::Instant::now();
-                let Err(error) = match line.devices[0].profile.protocol {
-                    Protocol::Modbus => modbus::poll(&mut *link, &line, &intake).await,
+                let Err(error) = match line.devices.first().map(|first| first.profile.protocol) {
+                    Some(Protocol::Modbus) | None => {
+                        modbus::poll(&mut *link, &line, &intake, &problems).await
+                    }
                     _ => stream::read(&mut *link, &line, &intake, &problems).await,
                 };
-                problems.report(format_args!("lost the line, and will keep trying: {error}"));
+                problems.failing(format_args!("lost the line, and will keep trying: {error}"));
                 // One that fails as soon as it opens must not be retried at full speed.
                 if opened.elapsed() > Duration::from_secs(10) {
                     backoff.succeeded();
                 }
             }
-            Err(cause) => problems.report(cause),
+            Err(cause) => problems.failing(cause),
         }
         backoff.wait().await;
     }

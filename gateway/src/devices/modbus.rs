@@ -12,6 +12,7 @@ use tokio::time::{MissedTickBehavior, interval};
 use super::{
     Device, Line,
     bus::Bus,
+    coils::Coils,
     link::{Link, Target},
 };
 use crate::{intake::Intake, problems::Problems};
@@ -32,32 +33,50 @@ struct Polled<'a> {
     skip: u32,
 }
 
-pub async fn poll(link: &mut dyn Link, line: &Line, intake: &Intake) -> io::Result<Infallible> {
-    let mut devices: Vec<_> = line.devices.iter().map(|device| Polled::new(line, device)).collect();
+pub async fn poll(
+    link: &mut dyn Link,
+    line: &Line,
+    intake: &Intake,
+    problems: &Problems,
+) -> io::Result<Infallible> {
+    let mut devices: Vec<_> =
+        line.devices.iter().map(|device| Polled::new(line, device, problems)).collect();
+    let mut coils = Coils::new(line, intake.thresholds.sounding(), problems);
     let (mut bus, mut rounds) =
         (Bus::new(link, &line.target, line.framing, line.timeout), interval(line.poll));
     rounds.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    problems.working();
+    let mut silent_rounds = 0;
     loop {
-        rounds.tick().await;
+        tokio::select! {
+            _ = rounds.tick() => {}
+            () = coils.changed() => {
+                coils.set(&mut bus, false).await?;
+                continue;
+            }
+        }
+        let mut answered = coils.set(&mut bus, true).await?;
         for device in &mut devices {
             match device.skip.checked_sub(1) {
                 Some(left) => device.skip = left,
-                None => device.ask(&mut bus, line.devices.len() > 1, intake).await?,
+                None => device.ask(&mut bus, line, intake).await?,
             }
+            answered |= device.silent_rounds == 0;
+            // A siren does not wait for the end of a long round.
+            coils.set(&mut bus, false).await?;
         }
-        if matches!(line.target, Target::Tcp(_))
-            && devices.iter().all(|device| device.silent_rounds >= RECONNECT_AFTER)
-        {
+        silent_rounds = if answered { 0 } else { silent_rounds + 1 };
+        if matches!(line.target, Target::Tcp(_)) && silent_rounds >= RECONNECT_AFTER {
             return Err(io::ErrorKind::TimedOut.into());
         }
     }
 }
 
 impl<'a> Polled<'a> {
-    fn new(line: &Line, device: &'a Device) -> Self {
+    fn new(line: &Line, device: &'a Device, problems: &Problems) -> Self {
         let name = format!("{} address {}", line.target, device.address);
         let (requests, problems) =
-            (Request::all_for(&device.profile, device.address as u8), Problems::of(&name));
+            (Request::all_for(&device.profile, device.address as u8), problems.of_device(&name));
         Self { device, name, requests, problems, owes_reply: false, silent_rounds: 0, skip: 0 }
     }
 
@@ -67,7 +86,7 @@ impl<'a> Polled<'a> {
         Ok(exchange.reply)
     }
 
-    async fn ask(&mut self, bus: &mut Bus<'_>, is_shared: bool, intake: &Intake) -> io::Result<()> {
+    async fn ask(&mut self, bus: &mut Bus<'_>, line: &Line, intake: &Intake) -> io::Result<()> {
         let (mut samples, mut answered, mut timeouts) = (Vec::new(), false, 0);
         for request in &self.requests {
             let mut reply = self.exchange(bus, request).await?;
@@ -88,11 +107,14 @@ impl<'a> Polled<'a> {
                 None => timeouts += 1,
             }
         }
-        if answered && self.silent_rounds > 0 {
-            self.problems.recovered();
+        if samples.is_empty() {
+            self.problems.set_failing()
+        } else {
+            self.problems.working()
         }
+        intake.warmups.flag(line, self.device, samples.iter_mut());
         self.silent_rounds = if answered { 0 } else { self.silent_rounds + 1 };
-        if is_shared {
+        if line.devices.len() > 1 {
             self.skip = self.silent_rounds.saturating_sub(1).min(MAX_SKIPPED);
         }
         intake.keep_unconfirmed(&self.device.station, &self.name, samples).await;

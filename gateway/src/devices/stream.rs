@@ -2,7 +2,7 @@
 
 use std::{convert::Infallible, io, sync::Arc, time::Duration};
 
-use protocols::{Decoded, Profile, StreamDecoder, stream, xbee};
+use protocols::{Decoded, Profile, Sample, StreamDecoder, stream, xbee};
 use tokio::{
     io::AsyncWriteExt,
     time::{Instant, timeout, timeout_at},
@@ -78,7 +78,7 @@ pub(super) async fn read(
                 timeout(line.timeout, link.write_all(request)).await??;
             }
             if unanswered >= PATIENCE {
-                problems.report(
+                problems.failing(
                     "no readings are coming; check the power, the wiring and the baud rate",
                 );
             }
@@ -98,11 +98,18 @@ pub(super) async fn read(
                 network.may_begin_midway(opened.elapsed() < MIDWAY_BY_RADIO)
             }
         }
-        let decoded = decoder.push(Some(&std::mem::take(&mut bytes)));
+        let mut decoded = decoder.push(Some(&std::mem::take(&mut bytes)));
         problems.report_all(decoded.problems);
         if !decoded.samples.is_empty() {
             if std::mem::take(&mut unanswered) == 0 {
                 due = Instant::now() + line.poll;
+            }
+            problems.working();
+            for device in &line.devices {
+                let is_own = |sample: &&mut Sample| {
+                    sample.station.as_ref().is_none_or(|own| *own == device.station)
+                };
+                intake.warmups.flag(line, device, decoded.samples.iter_mut().filter(is_own));
             }
             intake.keep_unconfirmed(&device.station, &name, decoded.samples).await;
         }

@@ -59,8 +59,7 @@ pub(super) struct Shared {
 }
 
 impl Listener {
-    pub(crate) async fn serve(self, socket: TcpListener, intake: Intake) {
-        let problems = Problems::of("the MQTT listener");
+    pub(crate) async fn serve(self, socket: TcpListener, intake: Intake, problems: Problems) {
         let shared = Arc::new(Shared {
             listener: self,
             intake,

@@ -9,7 +9,7 @@ use std::{
 };
 
 use futures_util::{FutureExt, SinkExt, StreamExt};
-use model::{Reading, quoted};
+use model::quoted;
 use rmqtt_codec::{
     error::DecodeError,
     types::{Publish, QoS},
@@ -25,6 +25,7 @@ use super::{
     listener::Shared,
     packets::{Codec, Connect, Incoming, Outgoing},
 };
+use crate::intake::Taken;
 
 const CONNECT_WITHIN: Duration = Duration::from_secs(10);
 const SEND_WITHIN: Duration = Duration::from_secs(30);
@@ -40,7 +41,7 @@ struct Session<'a, S> {
     grant: Grant,
     /// QoS 2 messages that are stored and not yet released.
     unreleased: HashSet<NonZeroU16>,
-    readings: Vec<Reading>,
+    readings: Taken,
     replies: Vec<Outgoing>,
 }
 
@@ -88,7 +89,7 @@ pub async fn run(
         earlier.cancel();
     }
     let (unreleased, readings, replies) =
-        (HashSet::new(), Vec::new(), vec![Outgoing::Welcome(assigned)]);
+        (HashSet::new(), Taken::default(), vec![Outgoing::Welcome(assigned)]);
     let outcome = Session { framed, shared, connect, grant, unreleased, readings, replies }
         .run(&replaced)
         .await;
@@ -122,7 +123,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<'_, S> {
                 self.take(first.map_err(|_| "it fell silent for longer than its keep-alive")?);
             while going_on == Ok(true)
                 && self.replies.len() < ROUND_PACKETS
-                && self.readings.len() < ROUND_READINGS
+                && self.readings.count() < ROUND_READINGS
                 && let Some(next) = self.framed.next().now_or_never()
             {
                 going_on = self.take(next);
@@ -175,7 +176,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<'_, S> {
             }
             unreadable = message.is_unreadable;
             let device = format!("mqtt {} {}", self.grant.name, message.feed);
-            shared.intake.stamp(message.samples, &device, &mut self.readings);
+            shared.intake.take(message.samples, &device, &mut self.readings);
         }
         let Some(id) = publish.packet_id else { return Ok(None) };
         if exactly_once {
@@ -186,7 +187,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<'_, S> {
 
     /// Spools the round's readings, and only then answers its packets.
     async fn settle(&mut self) -> Result<(), String> {
-        self.shared.intake.keep(&std::mem::take(&mut self.readings)).await;
+        self.shared.intake.keep(std::mem::take(&mut self.readings)).await;
         let send = async {
             for reply in self.replies.drain(..) {
                 self.framed.feed(reply).await?;

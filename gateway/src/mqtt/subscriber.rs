@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use model::{Reading, quoted};
+use model::quoted;
 use protocols::Feed;
 use rumqttc::{
     AsyncClient, Event, EventLoop, MqttOptions, Packet, Publish, QoS, SubscribeFilter,
@@ -11,7 +11,11 @@ use rumqttc::{
 };
 use tokio::sync::mpsc;
 
-use crate::{backoff::Backoff, intake::Intake, problems::Problems};
+use crate::{
+    backoff::Backoff,
+    intake::{Intake, Taken},
+    problems::Problems,
+};
 
 /// Messages between the connection and the spool.
 const IN_HAND: usize = 256;
@@ -38,10 +42,13 @@ struct Connection<'a> {
 }
 
 impl Broker {
-    pub(crate) async fn subscribe(self, intake: Intake) {
+    pub(crate) fn name(&self) -> String {
         let (host, port) = self.options.broker_address();
-        let name = format!("broker {host}:{port}");
-        let (problems, mut backoff) = (Problems::of(&name), Backoff::default());
+        format!("broker {host}:{port}")
+    }
+
+    pub(crate) async fn subscribe(self, intake: Intake, problems: Problems) {
+        let (name, mut backoff) = (self.name(), Backoff::default());
         let mut options = self.options.clone();
         options
             .set_clean_session(false)
@@ -63,7 +70,7 @@ impl Broker {
                 connection.receive(events, messages, &mut backoff),
                 connection.store(inbox)
             );
-            problems.report(format_args!("no connection, and will keep trying: {cause}"));
+            problems.failing(format_args!("no connection, and will keep trying: {cause}"));
             backoff.wait().await;
         }
     }
@@ -88,6 +95,7 @@ impl Connection<'_> {
                 Ok(Event::Incoming(Packet::SubAck(answer))) => {
                     tracing::info!("{}: subscribed", self.name);
                     backoff.succeeded();
+                    self.problems.working();
                     for (feed, _) in feeds
                         .iter()
                         .zip(answer.return_codes)
@@ -105,15 +113,15 @@ impl Connection<'_> {
     async fn store(&self, mut inbox: mpsc::Receiver<Publish>) {
         let mut messages = Vec::new();
         while inbox.recv_many(&mut messages, IN_HAND).await > 0 {
-            let mut readings = Vec::new();
+            let mut readings = Taken::default();
             messages.iter().for_each(|message| self.read(message, &mut readings));
-            self.intake.keep(&readings).await;
+            self.intake.keep(readings).await;
             // If the connection has gone, the broker sends these again.
             messages.drain(..).for_each(|message| _ = self.client.try_ack(&message));
         }
     }
 
-    fn read(&self, Publish { topic, payload, retain, .. }: &Publish, readings: &mut Vec<Reading>) {
+    fn read(&self, Publish { topic, payload, retain, .. }: &Publish, readings: &mut Taken) {
         let limit = self.broker.max_packet_bytes;
         if payload.len() > limit {
             let (topic, size) = (quoted(topic), payload.len());
@@ -124,6 +132,6 @@ impl Connection<'_> {
         // A retained message may be days old, so the present time must not be put on it.
         let now = (!retain).then(model::time::now);
         let message = super::decode(&self.broker.feeds, (topic, payload), None, now, self.problems);
-        self.intake.stamp(message.samples, &format!("{} {}", self.name, message.feed), readings);
+        self.intake.take(message.samples, &format!("{} {}", self.name, message.feed), readings);
     }
 }

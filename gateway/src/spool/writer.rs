@@ -1,68 +1,75 @@
 //! The one thread that appends. All that arrives during one sync shares the next.
 
-use std::{fs::File, io, os::unix::fs::FileExt, sync::Arc};
+use std::{fs::File, io, os::unix::fs::FileExt, sync::Arc, time::Duration};
 
-use tokio::sync::{mpsc, oneshot, watch};
+use model::check_in::GapCause;
+use tokio::sync::{mpsc, oneshot};
 
-use super::{Position, Progress, Segments};
-use crate::{backoff::Backoff, problems::Problems};
+use super::{Position, Shared};
+use crate::problems::Problems;
 
 const SEGMENT_BYTES: u64 = 4 << 20;
 const GROUP_BYTES: usize = 1 << 20;
+const RETRY_EVERY: Duration = Duration::from_millis(500);
 
-/// Encoded records, and where to confirm them.
-pub type Append = (Vec<u8>, oneshot::Sender<()>);
+pub struct Append {
+    pub records: Vec<u8>,
+    pub is_urgent: bool,
+    pub confirm: oneshot::Sender<()>,
+}
 
 pub struct Writer {
-    segments: Arc<Segments>,
-    progress: watch::Sender<Progress>,
+    shared: Arc<Shared>,
     max_bytes: u64,
     file: Option<File>,
-    dropped: usize,
 }
 
 impl Writer {
-    pub fn new(segments: Arc<Segments>, progress: watch::Sender<Progress>, max_bytes: u64) -> Self {
-        Self { segments, progress, max_bytes, file: None, dropped: 0 }
+    pub fn new(shared: Arc<Shared>, max_bytes: u64) -> Self {
+        Self { shared, max_bytes, file: None }
     }
 
     pub fn run(mut self, mut appends: mpsc::Receiver<Append>) {
-        let (problems, mut backoff) = (Problems::of("the spool"), Backoff::default());
-        while let Some((mut bytes, confirm)) = appends.blocking_recv() {
+        let problems = Problems::of("the spool");
+        while let Some(Append { mut records, mut is_urgent, confirm }) = appends.blocking_recv() {
             let mut confirms = vec![confirm];
-            while bytes.len() < GROUP_BYTES
-                && let Ok((more, confirm)) = appends.try_recv()
+            while records.len() < GROUP_BYTES
+                && let Ok(more) = appends.try_recv()
             {
-                bytes.extend(more);
-                confirms.push(confirm);
+                records.extend(more.records);
+                is_urgent |= more.is_urgent;
+                confirms.push(more.confirm);
             }
-            while let Err(error) = self.write(&bytes) {
-                problems.report(format_args!("cannot write, so sources are waiting: {error}"));
+            while let Err(error) = self.write(&records, is_urgent) {
+                problems.failing(format_args!("cannot write, so sources are waiting: {error}"));
+                self.shared.ledger.send_modify(|ledger| ledger.failure = Some(error.to_string()));
                 // What a failed sync left in the file cannot be trusted, and once this segment
                 // is closed the uplink can free it.
                 self.close_segment();
-                std::thread::sleep(backoff.next());
+                let _ = self.shared.gaps.lock().unwrap().save();
+                std::thread::sleep(RETRY_EVERY);
             }
-            if backoff.succeeded() {
-                problems.recovered();
-            }
+            problems.working();
             confirms.into_iter().for_each(|confirm| _ = confirm.send(()));
         }
     }
 
-    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
-        let Position { segment, offset } = self.progress.borrow().synced;
+    fn write(&mut self, bytes: &[u8], is_urgent: bool) -> io::Result<()> {
+        let Position { segment, offset } = self.shared.ledger.borrow().synced;
         let file = match self.file.take() {
             Some(file) => file,
-            None => self.make_room().and_then(|()| self.segments.create(segment))?,
+            None => self.make_room().and_then(|()| self.shared.segments.create(segment))?,
         };
         let file = self.file.insert(file);
         file.write_all_at(bytes, offset).and_then(|()| file.sync_data()).inspect_err(|_| {
             let _ = file.set_len(offset);
         })?;
-        let offset = offset + bytes.len() as u64;
-        self.progress.send_modify(|progress| progress.synced.offset = offset);
-        if offset >= SEGMENT_BYTES.min(self.max_bytes / 8) {
+        self.shared.ledger.send_modify(|ledger| {
+            ledger.appended(bytes.len() as u64);
+            ledger.failure = None;
+            ledger.urgent = if is_urgent { ledger.synced } else { ledger.urgent };
+        });
+        if offset + bytes.len() as u64 >= SEGMENT_BYTES.min(self.max_bytes / 8) {
             self.close_segment();
         }
         Ok(())
@@ -70,35 +77,45 @@ impl Writer {
 
     fn close_segment(&mut self) {
         self.file = None;
-        self.progress.send_modify(|Progress { synced, .. }| {
-            *synced =
-                Position { segment: synced.segment + u64::from(synced.offset > 0), offset: 0 };
+        self.shared.ledger.send_modify(|ledger| {
+            let Position { segment, offset } = ledger.synced;
+            ledger.synced = Position::start_of(segment + u64::from(offset > 0));
         });
     }
 
-    /// Drops the oldest segments while the spool is over its cap.
-    fn make_room(&mut self) -> io::Result<()> {
-        let segments = self.segments.list()?;
-        let mut total: u64 = segments.iter().map(|(_, size)| size).sum();
-        for (segment, size) in segments {
-            if total <= self.max_bytes {
-                break;
+    /// Drops the oldest segments until a new one fits under the cap. Each is counted first.
+    fn make_room(&self) -> io::Result<()> {
+        let (shared, room) = (&self.shared, self.max_bytes - SEGMENT_BYTES.min(self.max_bytes / 8));
+        loop {
+            let (oldest, owed) = {
+                let ledger = shared.ledger.borrow();
+                match ledger.sizes.keys().next() {
+                    Some(&oldest) if ledger.sizes.values().sum::<u64>() > room => {
+                        (oldest, ledger.owed_in(oldest))
+                    }
+                    _ => return Ok(()),
+                }
+            };
+            let mut dropped = 0;
+            for (range, stations) in owed {
+                shared.segments.read(range, |mut record| {
+                    if let Some(stations) = &stations {
+                        record.readings.retain(|reading| stations.contains(&reading.station));
+                    }
+                    dropped =
+                        dropped.max(shared.gaps.lock().unwrap().add(GapCause::SpoolFull, &record));
+                    Ok(true)
+                })?;
             }
-            let (mut unsent, mut readings) =
-                (self.progress.borrow().sent.max(Position { segment, offset: 0 }), Vec::new());
-            while unsent.segment == segment && unsent.offset < size {
-                let next = self.segments.read(unsent, size, &mut readings)?;
-                unsent.offset = if next > unsent.offset { next } else { size };
-                self.dropped += readings.drain(..).len();
+            shared.ledger.send_modify(|ledger| ledger.forget_through(oldest));
+            shared.gaps.lock().unwrap().save()?;
+            shared.segments.remove(oldest)?;
+            if dropped > 0 {
+                tracing::error!(
+                    "the spool is full, and has dropped its oldest readings: {dropped} so far; \
+                     mend the uplink, or raise spool_max_mb"
+                );
             }
-            self.segments.remove(segment)?;
-            total -= size;
-            tracing::error!(
-                "the spool is full, and has dropped its oldest readings: {} so far; \
-                 mend the uplink, or raise spool_max_mb",
-                self.dropped
-            );
         }
-        Ok(())
     }
 }

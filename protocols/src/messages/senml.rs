@@ -56,7 +56,8 @@ impl Record {
             0.0 => None,
             _ => now.map(|now| now.saturating_add(millis)),
         };
-        Ok(Sample { station: station.map(str::parse).transpose()?, time, ..sample })
+        let is_relative = time.is_some() && seconds < ABSOLUTE_FROM;
+        Ok(Sample { station: station.map(str::parse).transpose()?, time, is_relative, ..sample })
     }
 }
 

@@ -18,7 +18,7 @@ pub enum Framing {
 }
 
 impl Framing {
-    fn wrap(self, transaction: u16, message: &[u8]) -> Vec<u8> {
+    pub(super) fn wrap(self, transaction: u16, message: &[u8]) -> Vec<u8> {
         match self {
             Framing::Rtu => [message, &CRC.checksum(message).to_le_bytes()].concat(),
             Framing::Tcp => [
@@ -31,7 +31,7 @@ impl Framing {
         }
     }
 
-    fn header_bytes(self) -> usize {
+    pub(super) fn header_bytes(self) -> usize {
         if self == Framing::Tcp { TCP_HEADER } else { 0 }
     }
 

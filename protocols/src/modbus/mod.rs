@@ -1,5 +1,6 @@
-//! Modbus: what to ask a device, and what its registers mean. We only ever read.
+//! Modbus: what to ask a device, and what its registers mean.
 
+mod coil;
 mod framing;
 mod number;
 mod recording;
@@ -8,6 +9,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 
+pub use coil::SetCoil;
 pub use framing::Framing;
 pub use number::{NumberType, WordOrder};
 pub use recording::Recording;

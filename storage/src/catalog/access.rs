@@ -53,19 +53,35 @@ impl Catalog {
     /// Also clears out sessions that have expired.
     pub async fn add_credential(&self, credential: &Credential, entry: &AuditEntry) -> Result<()> {
         let mut transaction = self.audited(entry).await?;
-        sqlx::query(
-            "DELETE FROM credentials WHERE expires_ms < $4;
-             INSERT INTO credentials (hash, name, role, created_ms, expires_ms)
-             VALUES ($1, $2, $3, $4, $5)",
-        )
+        let expired = sqlx::query("DELETE FROM credentials WHERE expires_ms < $1");
+        expired.bind(credential.created_ms).execute(&mut *transaction).await?;
+        Self::insert_credential(&mut transaction, credential).await?;
+        Ok(transaction.commit().await?)
+    }
+
+    async fn insert_credential(
+        transaction: &mut sqlx::SqliteConnection,
+        credential: &Credential,
+    ) -> Result<()> {
+        sqlx::query("INSERT INTO credentials (hash, name, role, created_ms, expires_ms) VALUES ($1, $2, $3, $4, $5)")
         .bind(&credential.hash)
         .bind(&credential.name)
         .bind(&credential.role)
         .bind(credential.created_ms)
         .bind(credential.expires_ms)
-        .execute(&mut *transaction)
+        .execute(transaction)
         .await?;
-        Ok(transaction.commit().await?)
+        Ok(())
+    }
+
+    /// It takes the place of those with its name and role.
+    pub(super) async fn replace_credential(
+        transaction: &mut sqlx::SqliteConnection,
+        credential: &Credential,
+    ) -> Result<()> {
+        let earlier = sqlx::query("DELETE FROM credentials WHERE name = $1 AND role = $2");
+        earlier.bind(&credential.name).bind(&credential.role).execute(&mut *transaction).await?;
+        Self::insert_credential(transaction, credential).await
     }
 
     pub async fn remove_credential(&self, hash: &[u8], entry: &AuditEntry) -> Result<()> {

@@ -22,9 +22,13 @@ impl AuditEntry {
 }
 
 impl Catalog {
+    pub(super) async fn begin(&self) -> Result<Transaction<'static, Sqlite>> {
+        Ok(self.database.writer.begin_with("BEGIN IMMEDIATE").await?)
+    }
+
     /// Begins a transaction that holds the entry. Dropping it takes the entry back.
     pub(super) async fn audited(&self, entry: &AuditEntry) -> Result<Transaction<'static, Sqlite>> {
-        let mut transaction = self.database.writer.begin_with("BEGIN IMMEDIATE").await?;
+        let mut transaction = self.begin().await?;
         sqlx::query("INSERT INTO audit (time_ms, actor, action, detail) VALUES ($1, $2, $3, $4)")
             .bind(entry.time_ms)
             .bind(&entry.actor)

@@ -1,13 +1,15 @@
-//! Everything that is not a reading: stations, people, tokens, refusals and the audit log.
+//! Everything that is not a reading: stations, people, tokens, gateways, refusals and the audit log.
 //! A change and its audit entry commit together.
 
 mod access;
 mod audit;
+mod gateways;
 mod refusals;
 mod stations;
 
 pub use access::{Credential, User};
 pub use audit::AuditEntry;
+pub use gateways::{EventRow, GatewayRow, OrderRow};
 pub use refusals::{Refusal, Refusals};
 
 use crate::{Damage, DataFolder, Result, sqlite::Database};

@@ -1,6 +1,6 @@
 use model::{Millis, Reading, envelope};
 
-use super::Catalog;
+use super::{AuditEntry, Catalog};
 use crate::Result;
 
 /// The oldest refusals go once there are this many bytes of them.
@@ -21,6 +21,9 @@ pub struct Refusal {
     pub count: i64,
     /// That of the first.
     pub cause: String,
+    /// Tells one kind of cause from another.
+    pub kind: i64,
+    pub admitted_by: Option<String>,
 }
 
 #[derive(Debug)]
@@ -33,14 +36,14 @@ pub struct Refusals {
 
 impl Catalog {
     pub async fn keep_refusals(&self, refusals: &[(Refusal, Vec<Reading>)]) -> Result<()> {
-        let mut transaction = self.database.writer.begin_with("BEGIN IMMEDIATE").await?;
+        let mut transaction = self.begin().await?;
         let totals = "SELECT total_bytes, total_count FROM refusals ORDER BY 1 DESC LIMIT 1";
         let totals = sqlx::query_as(totals).fetch_optional(&mut *transaction).await?;
         let (mut bytes, mut count): (i64, i64) = totals.unwrap_or_default();
         for rows in refusals.chunks(256) {
             sqlx::QueryBuilder::new(
                 "INSERT INTO refusals
-                 (total_bytes, total_count, time_ms, sender, station, count, cause, readings) ",
+                 (total_bytes, total_count, time_ms, sender, station, count, cause, kind, readings) ",
             )
             .push_values(rows, |mut row, (refusal, readings)| {
                 let readings = envelope::encode(readings);
@@ -48,7 +51,7 @@ impl Catalog {
                 count += refusal.count;
                 row.push_bind(bytes).push_bind(count).push_bind(refusal.time_ms);
                 row.push_bind(&refusal.sender).push_bind(&refusal.station).push_bind(refusal.count);
-                row.push_bind(&refusal.cause).push_bind(readings);
+                row.push_bind(&refusal.cause).push_bind(refusal.kind).push_bind(readings);
             })
             .build()
             .persistent(false)
@@ -64,13 +67,31 @@ impl Catalog {
     pub async fn refusals(&self, before: i64, limit: u32) -> Result<Refusals> {
         let readers = &self.database.readers;
         let kept = sqlx::query_as(
-            "SELECT total_bytes, time_ms, sender, station, count, cause FROM refusals
+            "SELECT total_bytes, time_ms, sender, station, count, cause, kind, admitted_by FROM refusals
              WHERE total_bytes < $1 ORDER BY total_bytes DESC LIMIT $2",
         );
         let kept = kept.bind(before).bind(limit).fetch_all(readers).await?;
         let oldest = "SELECT total_count - count FROM refusals ORDER BY total_bytes LIMIT 1";
         let dropped = sqlx::query_scalar(oldest).fetch_optional(readers).await?;
         Ok(Refusals { kept, dropped: dropped.unwrap_or(0) })
+    }
+
+    /// This one if it has readings that are not yet admitted, and perhaps all like it.
+    pub async fn refusals_to_admit(&self, id: i64, all_alike: bool) -> Result<Vec<i64>> {
+        let ids = sqlx::query_scalar(
+            "SELECT other.total_bytes FROM refusals own JOIN refusals other
+             ON (other.sender, other.station, other.kind) = (own.sender, own.station, own.kind)
+             WHERE own.total_bytes = $1 AND other.admitted_by IS NULL
+               AND ($2 OR other.total_bytes = $1) ORDER BY 1",
+        );
+        Ok(ids.bind(id).bind(all_alike).fetch_all(&self.database.readers).await?)
+    }
+
+    pub async fn mark_admitted(&self, id: i64, entry: &AuditEntry) -> Result<()> {
+        let mut transaction = self.audited(entry).await?;
+        let mark = sqlx::query("UPDATE refusals SET admitted_by = $2 WHERE total_bytes = $1");
+        mark.bind(id).bind(&entry.actor).execute(&mut *transaction).await?;
+        Ok(transaction.commit().await?)
     }
 
     /// The readings of one refusal, if it is still kept.

@@ -7,7 +7,10 @@
 
 use std::ops::Range;
 
-use model::{decimal::POWERS, envelope::Unreadable::Malformed};
+use model::{
+    decimal::{POWERS, scaled},
+    envelope::Unreadable::Malformed,
+};
 use pco::{ChunkConfig, standalone};
 
 use super::{
@@ -18,18 +21,6 @@ use super::{
 const RAW: u8 = 30;
 const PCO: u8 = 31;
 const ODD: u8 = 32;
-/// Beyond this a float no longer holds every integer, and the last digits would be noise.
-const MAX_DIGITS: u64 = 1 << 52;
-
-/// The value times 10^places, if dividing again restores it exactly.
-#[inline]
-fn scaled(value: f64, places: usize) -> Option<i64> {
-    let product = value * POWERS[places];
-    let integer = (product + 0.5f64.copysign(product)) as i64;
-    let restored = integer as f64 / POWERS[places];
-    (restored.to_bits() == value.to_bits() && integer.unsigned_abs() < MAX_DIGITS)
-        .then_some(integer)
-}
 
 /// Buffers that outlive one column.
 #[derive(Debug, Default)]
