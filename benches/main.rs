@@ -4,7 +4,10 @@
 //! `VICTORIA_METRICS` may name that program, to run it side by side. `AIRSHED_TEST_DATA` names the
 //! folder of real files. `TMPDIR` must be on a real disk, where a sync costs.
 
+mod field;
 mod history;
+#[path = "../system-tests/link.rs"]
+mod link;
 mod load;
 mod mqtt;
 mod servers;
@@ -35,6 +38,15 @@ async fn main() {
     }
     if wanted("mqtt") {
         mqtt::durable_messages().await;
+    }
+    if wanted("metered") {
+        field::metered_link().await;
+    }
+    if wanted("memory") {
+        field::memory().await;
+    }
+    if wanted("delay") {
+        field::sensor_to_browser().await;
     }
     if wanted("real") {
         history::real_series().await;

@@ -10,7 +10,7 @@ use std::{
 use futures_util::future::join_all;
 use serde_json::Value;
 use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt, BufReader},
+    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader},
     net::TcpStream,
     time::sleep,
 };
@@ -22,7 +22,7 @@ use crate::{
 
 const MESSAGES: usize = 400_000;
 
-fn packet(kind: u8, parts: &[&[u8]]) -> Vec<u8> {
+pub fn packet(kind: u8, parts: &[&[u8]]) -> Vec<u8> {
     let (body, mut packet) = (parts.concat(), vec![kind]);
     match body.len() {
         length @ ..128 => packet.push(length as u8),
@@ -31,18 +31,22 @@ fn packet(kind: u8, parts: &[&[u8]]) -> Vec<u8> {
     [packet, body].concat()
 }
 
-fn text(text: &str) -> Vec<u8> {
+pub fn text(text: &str) -> Vec<u8> {
     [&(text.len() as u16).to_be_bytes(), text.as_bytes()].concat()
 }
 
-async fn connect(port: u16, id: &str) -> TcpStream {
-    let mut stream = loop {
+pub async fn connect(port: u16, id: &str) -> TcpStream {
+    let stream = loop {
         match TcpStream::connect(("127.0.0.1", port)).await {
             Ok(stream) => break stream,
             Err(_) => sleep(Duration::from_millis(10)).await,
         }
     };
     stream.set_nodelay(true).unwrap();
+    connect_over(stream, id).await
+}
+
+pub async fn connect_over<S: AsyncRead + AsyncWrite + Unpin>(mut stream: S, id: &str) -> S {
     stream.write_all(&packet(0x10, &[&text("MQTT"), &[4, 2, 0, 200], &text(id)])).await.unwrap();
     assert_eq!(stream.read_u32().await.unwrap(), 0x2002_0000);
     stream

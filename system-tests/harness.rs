@@ -174,10 +174,18 @@ impl Api {
         request.send().unwrap().error_for_status().unwrap().json().unwrap()
     }
 
+    #[track_caller]
+    pub fn post(&self, path: &str, body: Value) -> Value {
+        let reply = self.request(Method::POST, path).json(&body).send().unwrap();
+        assert!(reply.status().is_success(), "{path}: {:?}", reply.text());
+        reply.json().unwrap()
+    }
+
     pub fn new_token(&self, name: &str, role: &str) -> String {
-        let request =
-            self.request(Method::POST, "/api/v1/tokens").json(&json!({"name": name, "role": role}));
-        request.send().unwrap().json::<Value>().unwrap()["token"].as_str().unwrap().into()
+        self.post("/api/v1/tokens", json!({"name": name, "role": role}))["token"]
+            .as_str()
+            .unwrap()
+            .into()
     }
 }
 

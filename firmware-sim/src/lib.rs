@@ -7,7 +7,7 @@ pub mod mqtt;
 pub mod payload;
 mod plume;
 pub mod ports;
-mod pty;
+pub mod pty;
 pub mod replay;
 mod site;
 mod weather;

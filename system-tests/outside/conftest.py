@@ -3,7 +3,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import Process, Server, eventually, free_port, is_listening
+from harness import Process, Server, eventually, free_port, is_listening, run
 from playwright.sync_api import expect, sync_playwright
 
 expect.set_options(timeout=60_000)
@@ -81,3 +81,13 @@ def real_files():
     if "AIRSHED_TEST_DATA" not in os.environ:
         pytest.skip("not run: AIRSHED_TEST_DATA does not name a folder of real monitoring files")
     return Path(os.environ["AIRSHED_TEST_DATA"])
+
+
+@pytest.fixture
+def certificate(tmp_path):
+    """For 127.0.0.1, with its key beside it."""
+    name = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]
+    name += ["-addext", "basicConstraints=CA:FALSE"]
+    files = ["-out", tmp_path / "cert.pem", "-keyout", tmp_path / "key.pem"]
+    run("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", *name, *files)
+    return tmp_path / "cert.pem"

@@ -10,6 +10,7 @@ import requests
 
 ROOT = Path(__file__).parents[2]
 AIRSHED = os.environ.get("AIRSHED_BINARY", str(ROOT / "target/debug/airshed"))
+GATEWAY = os.environ.get("AIRSHED_GATEWAY", "").split() or [AIRSHED, "gateway"]
 TOKEN = "test-0123456789abcdef0123456789abcdef"
 ENVIRONMENT = {
     **os.environ,
@@ -87,6 +88,11 @@ class Api:
         assert reply.status_code == 200, reply.text
         return reply.json()
 
+    def post(self, route, **body):
+        reply = self.session.post(f"{self.url}/api/v1/{route}", json=body)
+        assert reply.ok, reply.text
+        return reply.json()
+
     def series(self, route, **query):
         return next(iter(self.get(route, **query)["series"]), {})
 
@@ -115,6 +121,6 @@ class Server(Api):
     def gateway(self, sources):
         file = self.folder / "gateway.toml"
         file.write_text(f"spool = 'spool'\n[uplink]\nserver = '{self.url}'\n{sources}")
-        gateway = self.start(AIRSHED, "gateway", "--config", file)
+        gateway = self.start(*GATEWAY, "--config", file)
         gateway.says("the gateway is running")
         return gateway

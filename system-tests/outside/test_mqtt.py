@@ -41,16 +41,6 @@ def test_a_broker_holds_what_comes_while_the_gateway_is_down(server, mosquitto):
     assert server.values("stale", "nh3") == []
 
 
-@pytest.fixture
-def certificate(tmp_path):
-    """For 127.0.0.1, with its key beside it."""
-    name = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]
-    name += ["-addext", "basicConstraints=CA:FALSE"]
-    files = ["-out", tmp_path / "cert.pem", "-keyout", tmp_path / "key.pem"]
-    run("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", *name, *files)
-    return tmp_path / "cert.pem"
-
-
 @pytest.mark.parametrize("version", [paho.MQTTv311, paho.MQTTv5])
 def test_over_tls_a_station_publishes_only_as_itself(server, certificate, version):
     port = free_port()

@@ -35,7 +35,8 @@ fn answers(check_in: &CheckIn, open: &[OrderRow]) -> Vec<(i64, String, String)> 
         .iter()
         .map(|command| (command.id, name_of(command.state), cut(&command.output)));
     let mut answers = Vec::from_iter(tried.chain(progress));
-    let newest = open.iter().filter(|order| order.kind == CONFIGURATION).map(|order| order.id).max();
+    let newest =
+        open.iter().filter(|order| order.kind == CONFIGURATION).map(|order| order.id).max();
     let newest = newest.max(check_in.heartbeat.tried.as_ref().map(|tried| tried.id));
     for order in open {
         let (state, cause) = match &*order.kind {
@@ -44,7 +45,7 @@ fn answers(check_in: &CheckIn, open: &[OrderRow]) -> Vec<(i64, String, String)> 
                 (name_of(CommandState::Failed), format!("{}The gateway restarted.", order.answer))
             }
             CONFIGURATION if Some(order.id) == newest => (name_of(Trial::Waiting), String::new()),
-CONFIGURATION if order.state != name_of(Trial::Applied) => {
+            CONFIGURATION if order.state != name_of(Trial::Applied) => {
                 (name_of(Trial::Rejected), "a newer one took its place".into())
             }
             _ => continue,
