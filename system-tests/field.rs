@@ -201,11 +201,12 @@ fn a_program_sounds_with_the_link_down() {
     let heard = |expected: &str| {
         eventually(expected, || (fs::read_to_string(&log).unwrap() == expected).then_some(()))
     };
+    heard("off \n");
     publish(&field.mqtt, "old", [(Some(0), 99.0)]);
     publish(&field.mqtt, "$(id)", [(None, 11.0)]);
-    heard("on $(id)\n");
+    heard("off \non $(id)\n");
     field.link.set_cut(false);
     field.wait_until("/heartbeat/sirens/0", "yard");
     field.server.post("/api/v1/gateways/mast/commands", json!({"action": "reset_sirens"}));
-    heard("on $(id)\noff \n");
+    heard("off \non $(id)\noff \n");
 }

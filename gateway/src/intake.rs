@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use model::{Millis, Quantity, Reading, StationId, time};
+use model::{Millis, Quantity, Reading, StationId};
 use protocols::Sample;
 
 use crate::{
@@ -48,6 +48,7 @@ impl Taken {
 /// The times that were given out lately.
 #[derive(Debug, Default)]
 struct Stamps {
+    era: u32,
     now: Millis,
     given: HashMap<(StationId, Quantity), Millis>,
 }
@@ -56,8 +57,7 @@ impl Stamps {
     /// Two samples of one series in one millisecond would clash, so the second gets the next.
     fn next(&mut self, now: Millis, station: &StationId, quantity: &Quantity) -> Millis {
         if std::mem::replace(&mut self.now, now) != now {
-            // One far ahead is from before the clock was set back.
-            self.given.retain(|_, given| (now..now + time::MINUTE).contains(given));
+            self.given.retain(|_, given| *given >= now);
         }
         let given = self.given.entry((station.clone(), quantity.clone()));
         *given.and_modify(|given| *given += 1).or_insert(now)
@@ -79,7 +79,10 @@ impl Intake {
     /// Thresholds are checked here, so that a siren waits for neither the disk nor the link.
     pub fn take(&self, samples: Vec<Sample>, device: &str, taken: &mut Taken) {
         let (mut stamps, (era, now)) = (self.stamps.lock().unwrap(), self.spool.clock.stamp());
-        let true_now = now - self.spool.clock.error().unwrap_or(0);
+        if std::mem::replace(&mut stamps.era, era) != era {
+            stamps.given.clear();
+        }
+        let true_now = self.spool.clock.error().map(|error| now - error);
         let device = smol_str::SmolStr::new(device);
         for Sample { station, quantity, time, is_relative, value, unit, flag } in samples {
             let station = station.expect("a source gives each sample its station");
@@ -87,7 +90,8 @@ impl Intake {
             let time = time.unwrap_or_else(|| stamps.next(now, &station, &quantity));
             let reading =
                 Reading { station, quantity, time, value, unit, flag, device: device.clone() };
-            let age = if era.is_some() { now } else { true_now }.saturating_sub(time);
+            // While the time is unknown, everything is taken to be live.
+            let age = era.and(Some(now)).or(true_now).map_or(0, |now| now.saturating_sub(time));
             taken.is_urgent |= self.thresholds.check(&reading, age);
             taken.push(era, reading);
         }

@@ -11,7 +11,7 @@ use crate::{
     Error,
     backoff::Backoff,
     config::{Source, Work},
-    devices,
+    devices::{self, coils::Wiring},
     intake::Intake,
     listen,
     problems::Problems,
@@ -26,6 +26,7 @@ pub struct Sources {
 
 struct Running {
     settings: [Option<toml::Value>; 2],
+    wiring: Option<Wiring>,
     problems: Problems,
     task: AbortOnDropHandle<()>,
 }
@@ -64,14 +65,26 @@ impl Sources {
         };
         let unwanted = self.running.iter().filter(|(name, running)| !is_wanted(name, running));
         for name in Vec::from_iter(unwanted.map(|(name, _)| name.clone())) {
+            let wiring = self.running.get_mut(&name).and_then(|running| running.wiring.take());
             self.stop(&name).await;
+            let kept = match wanted.iter().find(|source| source.name == name) {
+                Some(Source { work: Work::Line(line), .. }) => &line.coils[..],
+                _ => &[],
+            };
+            if let Some(wiring) = wiring
+                && let Err(cause) = wiring.release(kept).await
+            {
+                tracing::warn!("{name}: cannot turn off a coil that is no longer listed: {cause}");
+            }
         }
         let mut outcome = Ok(());
         for Source { name, settings, work } in wanted {
             if !self.running.contains_key(&name) {
                 let problems = Problems::of(&name);
+                let wiring =
+                    if let Work::Line(line) = &work { Some(Wiring::of(line)) } else { None };
                 let task = AbortOnDropHandle::new(self.start(work, problems.clone(), &mut outcome));
-                self.running.insert(name, Running { settings, problems, task });
+                self.running.insert(name, Running { settings, wiring, problems, task });
             }
         }
         outcome

@@ -30,7 +30,7 @@ pub struct Heartbeat {
     pub uptime_seconds: i64,
     /// What the server has not yet acknowledged.
     pub spool_bytes: u64,
-    /// Set while the spool cannot be written.
+    /// Set while the spool cannot be written, or read.
     pub disk_problem: Option<String>,
     /// How far the machine's clock is ahead of the server's.
     pub clock_offset_ms: Option<Millis>,

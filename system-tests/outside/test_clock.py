@@ -43,7 +43,7 @@ class Machine:
         """Its clock starts in 1970."""
         (self.folder / "boot").write_text(f"{uuid.uuid4()}\n")
         self.uptime = uptime - int(time.clock_gettime(time.CLOCK_BOOTTIME))
-        self.set_clock(uptime - time.time())
+        self.set_clock(uptime + 1 - time.time())
 
     def gateway(self, text):
         file = self.folder / "gateway.toml"
@@ -155,7 +155,7 @@ def test_every_spooled_reading_arrives_once_with_the_right_time(
     # The second boot's clock stays in 1970 while the link comes and goes.
     machine.boot(uptime=0)
     gateway = machine.gateway(file)
-    for clock in [None, 10 * YEAR, -3600, 0, -time.time()]:
+    for clock in [None, 10 * YEAR, -3600, 0, 60 - time.time()]:
         station.send_some()
         link.connect()
         time.sleep(chance.uniform(0, 0.5))

@@ -54,6 +54,12 @@ def test_a_threshold_sets_a_coil_with_the_server_down(server, start):
         publish(mqtt, [f'{{"h2s": {value}}}'])
         wait_for_coil(state)
 
+    # A coil that a new configuration leaves out must not stay on.
+    server.start_again()
+    eventually("the gateway", lambda: server.get("gateways")["gateways"])
+    server.post("gateways/admin token/configurations", text=listener(mqtt))
+    wait_for_coil(False)
+
 
 def test_a_database_that_fails_midway_costs_no_reading(server):
     mqtt = free_port()

@@ -35,7 +35,7 @@ pub enum Condition {
     Ok,
     /// The gateway is in touch, and a source gives no readings.
     Sensor,
-    /// Its spool cannot be written.
+    /// Its spool cannot be written, or read.
     Disk,
     /// Power or signal. An event says which, once it is back.
     Silent,
@@ -118,7 +118,7 @@ fn diagnose(standing: Standing, heartbeat: Option<&Heartbeat>) -> (Condition, St
             "power or signal; its history will say which when it is back".into(),
         ),
         (_, Some(Heartbeat { disk_problem: Some(cause), .. })) => {
-            (Condition::Disk, format!("it cannot write its spool: {cause}"))
+            (Condition::Disk, format!("its spool: {cause}"))
         }
         (_, Some(beat)) => failing(beat)
             .map_or((Condition::Ok, "all sources work".into()), |cause| (Condition::Sensor, cause)),

@@ -49,10 +49,6 @@ pub struct Repair {
 }
 
 impl Repair {
-    fn by(shift: Millis, tolerance: Millis) -> Self {
-        if shift.abs() <= tolerance { Self::default() } else { Self { shift, is_estimate: true } }
-    }
-
     /// A flag that says more, such as `over_range`, stays.
     pub fn apply(self, reading: &mut Reading) {
         reading.time = reading.time.saturating_add(self.shift);
@@ -126,16 +122,23 @@ impl Eras {
                 era.offset + era.uptime >= PLAUSIBLE && era.offset <= latest + REBOOT + TOLERANCE
             };
             let (offset, tolerance, is_sure) = match (checked, boot.iter().rfind(is_possible)) {
-                _ if last.boot == now.boot => (truth.offset, truth.tolerance, true),
+                // Each estimate differs a little, so the last stands while it can: then no two
+                // eras overlap.
+                _ if last.boot == now.boot => {
+                    let holds = |offset: &Millis| (offset - truth.offset).abs() <= truth.tolerance;
+                    (checked.filter(holds).unwrap_or(truth.offset), truth.tolerance, true)
+                }
                 (Some(offset), _) => (offset, TOLERANCE, true),
                 // Set during that boot, or kept by a clock that has proved to outlast power cuts.
                 (None, Some(era)) => (era.offset, TOLERANCE, era.id != boot[0].id || starts_right),
                 // Nothing tells how long the power was off, so it is taken to have been short.
                 (None, None) => (latest, 0, false),
             };
+            let right = if last.boot == now.boot { truth.offset } else { offset };
             for era in boot.iter_mut().filter(|era| era.repair.is_none()) {
-                let repair = Repair::by(offset - era.offset, tolerance);
-                era.repair = Some(Repair { is_estimate: repair.is_estimate || !is_sure, ..repair });
+                let is_right = (right - era.offset).abs() <= tolerance;
+                let shift = if is_right { 0 } else { offset - era.offset };
+                era.repair = Some(Repair { shift, is_estimate: !is_right || !is_sure });
             }
             starts_right &= boot[0].repair == Some(Repair::default());
             next_boot = offset;

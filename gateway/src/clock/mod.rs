@@ -22,6 +22,9 @@ use tokio::sync::watch;
 
 use crate::{kept::Kept, problems::Problems};
 
+/// On a link where every reply is slow, the best of so many must do.
+const SLOW_REPLIES: u32 = 5;
+
 #[derive(Debug, Clone)]
 pub struct Clock(Arc<Shared>);
 
@@ -38,6 +41,8 @@ struct State {
     /// Ahead of `saved` while the disk fails.
     wanted: Eras,
     saved: Kept<Eras>,
+    best: Option<Truth>,
+    replies: u32,
 }
 
 pub fn uptime() -> Millis {
@@ -57,7 +62,8 @@ impl Clock {
         let saved = Kept::<Eras>::open(folder, "clock", 24 << 10)?;
         let mut wanted = saved.clone();
         last_stamp.inspect(|&(era, time)| wanted.lasted_until(era, time));
-        let (eras, truth) = (Mutex::new(State { wanted, saved }), watch::Sender::new(None));
+        let (eras, truth) =
+            (Mutex::new(State { wanted, saved, best: None, replies: 0 }), watch::Sender::new(None));
         let clock =
             Self(Arc::new(Shared { boot, eras, truth, problems: Problems::of("the clock") }));
         clock.stamp();
@@ -75,9 +81,8 @@ impl Clock {
     /// The present era, and the time by the machine's clock.
     pub fn stamp(&self) -> (u32, Millis) {
         let (mut state, truth) = (self.0.eras.lock().unwrap(), *self.0.truth.borrow());
-        if let now = self.moment()
-            && let Some(era) = state.wanted.current(now, truth)
-        {
+        let now = self.moment();
+        if let Some(era) = state.wanted.current(now, truth) {
             return (era, now.wall);
         }
         // Read again, in case the process was paused between its two clocks.
@@ -98,9 +103,22 @@ impl Clock {
         if state.wanted == *state.saved { Ok(()) } else { state.saved.save(state.wanted.clone()) }
     }
 
-    /// Takes a server's time, which was at most `delay` on its way.
-    pub fn learn(&self, time: Millis, delay: Millis) {
-        let truth = Truth { offset: time - uptime(), tolerance: TOLERANCE + delay.max(0) };
+    /// Takes a server's time, which was at most `delay` on its way. Returns false if that was too
+    /// long to go by, and the server should be asked again.
+    pub fn learn(&self, time: Millis, delay: Millis) -> bool {
+        let mut state = self.0.eras.lock().unwrap();
+        let told = Truth { offset: time - uptime(), tolerance: TOLERANCE + delay.max(0) };
+        let is_slow = told.tolerance > 2 * TOLERANCE;
+        let is_better = |best: &Truth| {
+            is_slow
+                && best.tolerance < told.tolerance
+                && (best.offset - told.offset).abs() <= told.tolerance
+        };
+        let truth = state.best.filter(is_better).unwrap_or(told);
+        (state.best, state.replies) = (Some(truth), state.replies.saturating_add(1));
+        if truth.tolerance > 2 * TOLERANCE && state.replies < SLOW_REPLIES {
+            return false;
+        }
         let is_first = self.0.truth.send_replace(Some(truth)).is_none();
         if let Some(error) = self.error().filter(|error| is_first && error.abs() > truth.tolerance)
         {
@@ -108,7 +126,8 @@ impl Clock {
             tracing::warn!("the clock is {seconds:+} s from the server's; readings are repaired");
         }
         // If this fails, so does `repair`, which holds the readings back and says why.
-        let _ = self.save(&mut self.0.eras.lock().unwrap());
+        let _ = self.save(&mut state);
+        true
     }
 
     pub async fn learned(&self) {
@@ -127,10 +146,10 @@ impl Clock {
         state.saved.repair(era).ok_or_else(|| io::Error::other("no server has told its time yet"))
     }
 
-    /// A time that has surely come, even if the machine's clock is years ahead.
+    /// A time that has surely come, even if the machine's clock or a server's was years ahead.
     pub fn surely_past(&self) -> Millis {
         let known = self.0.truth.borrow().map(|truth| truth.offset + uptime());
         let known = known.or_else(|| self.0.eras.lock().unwrap().wanted.confirmed);
-        known.unwrap_or_else(time::now).max(PLAUSIBLE)
+        known.unwrap_or(Millis::MAX).min(time::now()).max(PLAUSIBLE)
     }
 }

@@ -1,17 +1,17 @@
 //! Keeps a line's Modbus coils in step with their sirens.
 
-use std::io;
+use std::{io, time::Duration};
 
-use protocols::modbus::SetCoil;
+use protocols::modbus::{Framing, SetCoil};
 use tokio::sync::watch;
 
-use super::{Line, bus::Bus};
+use super::{Line, bus::Bus, link::Target};
 use crate::{problems::Problems, sirens::Sounding};
 
 /// For a change. Each round sets the coils once more, since a relay forgets when its power fails.
 const TRIES: u32 = 3;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Coil {
     pub siren: String,
     pub address: u8,
@@ -58,5 +58,33 @@ impl<'a> Coils<'a> {
             }
         }
         Ok(answered)
+    }
+}
+
+/// What it takes to turn a line's coils off once the line has stopped.
+pub struct Wiring(Target, Framing, Duration, Vec<Coil>);
+
+impl Wiring {
+    pub fn of(line: &Line) -> Self {
+        Self(line.target.clone(), line.framing, line.timeout, line.coils.clone())
+    }
+
+    /// Turns off those that are not among `kept`, which nothing would ever turn off again.
+    pub async fn release(self, kept: &[Coil]) -> Result<(), String> {
+        let Self(target, framing, timeout, mut coils) = self;
+        coils.retain(|old| {
+            kept.iter().all(|new| (new.address, new.coil) != (old.address, old.coil))
+        });
+        if coils.is_empty() {
+            return Ok(());
+        }
+        let mut link = target.open().await?;
+        let mut bus = Bus::new(&mut *link, &target, framing, timeout);
+        for Coil { address, coil, .. } in coils {
+            bus.set_coil(SetCoil { address, coil, on: false })
+                .await
+                .map_err(|error| error.to_string())?;
+        }
+        Ok(())
     }
 }

@@ -95,9 +95,9 @@ async fn exchange(
     check_in: &CheckIn,
 ) -> Result<(Orders, i64), String> {
     let post = async || {
-        let (began, body) = (clock::uptime(), serde_json::to_vec(check_in).expect("it serializes"));
-        let orders: Orders = uplink.post("check-in", uplink.token(), body).await?;
-        let delay = clock::uptime() - began - orders.held_ms;
+        let body = serde_json::to_vec(check_in).expect("it serializes");
+        let (orders, took): (Orders, _) = uplink.post("check-in", uplink.token(), body).await?;
+        let delay = took.as_millis() as i64 - orders.held_ms;
         Ok::<_, uplink::Failure>((orders, delay))
     };
     let outcome = match (post().await, code) {
@@ -176,7 +176,7 @@ impl Manager {
             run: self.run,
             uptime_seconds: clock::uptime() / SECOND,
             spool_bytes: spool.owed_bytes(),
-            disk_problem: spool.failure(),
+            disk_problem: spool.problem(),
             clock_offset_ms: spool.clock.error(),
             bytes_sent: uplink.bytes_sent(),
             sources: sources.health(),
@@ -189,13 +189,13 @@ impl Manager {
     }
 
     async fn obey(&mut self, told: &CheckIn, orders: Orders, delay: i64) {
-        if !std::mem::replace(&mut self.is_in_touch, true) {
+        if !self.is_in_touch {
             tracing::info!("in touch with the server");
         }
         self.problems.working();
         self.backoff.succeeded();
         let spool = &self.gateway.intake.spool;
-        spool.clock.learn(orders.time, delay);
+        self.is_in_touch = spool.clock.learn(orders.time, delay);
         if let Err(error) = spool.gaps().reported(&told.gaps) {
             self.problems.report(format_args!("cannot save that a gap was reported: {error}"));
         }

@@ -44,17 +44,15 @@ impl Configured {
     /// Starts with the last configuration that was applied, or else with the gateway's own file.
     pub async fn start(&mut self) -> Result<(), String> {
         (self.running, self.tried) = (self.saved.applied.clone(), self.saved.tried.clone());
-        let Some(id) = self.running_id() else { return self.apply().await };
-        tracing::info!("using the sources and thresholds that the server published");
-        match self.plan() {
-            // A port that is busy now may be free in a moment.
-            Ok(plan) => _ = self.carry_out(plan).await,
-            Err(cause) => {
+        if let Some(id) = self.running_id() {
+            tracing::info!("using the sources and thresholds that the server published");
+            if let Err(cause) = self.plan() {
                 self.running = None;
                 self.conclude(id, Trial::Rejected, format!("after a restart: {cause}"));
-                self.apply().await?;
             }
         }
+        // A listener whose port is busy says so and keeps trying, and must not stop the rest.
+        let _ = self.carry_out(self.plan()?).await;
         Ok(())
     }
 

@@ -31,6 +31,7 @@ const CONNECT_WITHIN: Duration = Duration::from_secs(10);
 const SEND_WITHIN: Duration = Duration::from_secs(30);
 /// For a client that asks for no keep-alive.
 const LONGEST_SILENCE: Duration = Duration::from_secs(24 * 3600);
+const SLOW_DISK: Duration = Duration::from_secs(1);
 const ROUND_PACKETS: usize = 1024;
 const ROUND_READINGS: usize = 4096;
 
@@ -109,7 +110,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<'_, S> {
         let mut going_on = Ok(true);
         loop {
             // Messages that came before a bad packet or a goodbye are still kept.
-            let settled = self.settle().await;
+            let settled = self.settle(&mut going_on).await;
             if !going_on? {
                 return Ok(());
             }
@@ -122,8 +123,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<'_, S> {
             going_on =
                 self.take(first.map_err(|_| "it fell silent for longer than its keep-alive")?);
             while going_on == Ok(true)
-                && self.replies.len() < ROUND_PACKETS
-                && self.readings.count() < ROUND_READINGS
+                && self.has_room()
                 && let Some(next) = self.framed.next().now_or_never()
             {
                 going_on = self.take(next);
@@ -185,18 +185,35 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Session<'_, S> {
         Ok(Some(Outgoing::Taken { id, exactly_once, unreadable }))
     }
 
+    fn has_room(&self) -> bool {
+        self.replies.len() < ROUND_PACKETS && self.readings.count() < ROUND_READINGS
+    }
+
     /// Spools the round's readings, and only then answers its packets.
-    async fn settle(&mut self) -> Result<(), String> {
-        self.shared.intake.keep(std::mem::take(&mut self.readings)).await;
-        let send = async {
-            for reply in self.replies.drain(..) {
-                self.framed.feed(reply).await?;
+    async fn settle(&mut self, going_on: &mut Result<bool, String>) -> Result<(), String> {
+        while self.readings.count() + self.replies.len() > 0 {
+            let (readings, count) = (std::mem::take(&mut self.readings), self.replies.len());
+            let mut kept = std::pin::pin!(self.shared.intake.keep(readings));
+            if timeout(SLOW_DISK, &mut kept).await.is_err() {
+                // Later messages are still read, so that they can sound a siren.
+                loop {
+                    tokio::select! {
+                        () = &mut kept => break,
+                        next = self.framed.next(), if *going_on == Ok(true) && self.has_room() => *going_on = self.take(next),
+                    }
+                }
             }
-            self.framed.flush().await
-        };
-        let sent = timeout(SEND_WITHIN, send)
-            .await
-            .map_err(|_| "it does not read its acknowledgements")?;
-        sent.map_err(|error| error.to_string())
+            let send = async {
+                for reply in self.replies.drain(..count) {
+                    self.framed.feed(reply).await?;
+                }
+                self.framed.flush().await
+            };
+            let sent = timeout(SEND_WITHIN, send)
+                .await
+                .map_err(|_| "it does not read its acknowledgements")?;
+            sent.map_err(|error| error.to_string())?;
+        }
+        Ok(())
     }
 }

@@ -4,9 +4,17 @@ pub mod program;
 #[cfg(test)]
 mod tests;
 
-use std::{collections::BTreeMap, io, path::Path, sync::Mutex};
+use std::{
+    collections::{BTreeMap, HashMap},
+    io,
+    path::Path,
+    sync::Mutex,
+};
 
-use model::{Flag, Millis, Quantity, Reading, StationId, Unit, quoted, time::MINUTE};
+use model::{
+    Flag, Millis, Quantity, Reading, StationId, Unit, quoted,
+    time::{MINUTE, SECOND},
+};
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
@@ -102,6 +110,27 @@ struct State {
     /// With the uptime at which the last reading above the threshold was taken.
     raised: BTreeMap<Key, Millis>,
     saved: Kept<Vec<Key>>,
+    /// Of stations that send old times: the last time, when it came, and whether it kept step.
+    behind: HashMap<StationId, (Millis, Millis, bool)>,
+}
+
+impl State {
+    /// Old times that move on at the pace of our own clock are live readings from a slow clock.
+    fn keeps_step(&mut self, reading: &Reading, now: Millis) -> bool {
+        if self.behind.len() >= MAX_RAISED {
+            self.behind.clear();
+        }
+        let last = self.behind.entry(reading.station.clone()).or_insert((reading.time, now, false));
+        let (theirs, ours) = (reading.time.saturating_sub(last.0), now - last.1);
+        if theirs != 0 {
+            *last = (
+                reading.time,
+                now,
+                theirs >= SECOND / 2 && theirs.abs_diff(ours) < theirs as u64 / 2,
+            );
+        }
+        last.2
+    }
 }
 
 impl Thresholds {
@@ -109,7 +138,8 @@ impl Thresholds {
     pub fn open(folder: &Path) -> io::Result<Self> {
         let saved = Kept::<Vec<Key>>::open(folder, "sirens", 24 << 10)?;
         let raised = saved.iter().map(|key| (key.clone(), Millis::MIN)).collect();
-        let state = Mutex::new(State { thresholds: Vec::new(), raised, saved });
+        let state =
+            Mutex::new(State { thresholds: Vec::new(), raised, saved, behind: HashMap::new() });
         Ok(Self { state, sounding: watch::Sender::default() })
     }
 
@@ -119,9 +149,15 @@ impl Thresholds {
 
     pub fn replace(&self, thresholds: Vec<Threshold>) {
         let state = &mut *self.state.lock().unwrap();
-        let exists =
-            |key: &Key| thresholds.iter().any(|own| own.key(&key.station).as_ref() == Some(key));
-        state.raised.retain(|key, _| exists(key));
+        // What was above a threshold is above a lower one too.
+        let carried = |(old, since): (Key, Millis)| {
+            let lower = thresholds.iter().filter(move |new| new.above <= f64::from_bits(old.above));
+            let keys = lower.filter_map(|new| new.key(&old.station));
+            let alike =
+                keys.filter(|new| (&new.siren, &new.quantity) == (&old.siren, &old.quantity));
+            Vec::from_iter(alike.map(|key| (key, since)))
+        };
+        state.raised = std::mem::take(&mut state.raised).into_iter().flat_map(carried).collect();
         state.thresholds = thresholds;
         self.sound(state);
     }
@@ -134,10 +170,11 @@ impl Thresholds {
 
     /// Returns whether the reading crosses a threshold, in either direction.
     pub fn check(&self, reading: &Reading, age: Millis) -> bool {
+        let (state, mut crossed) = (&mut *self.state.lock().unwrap(), false);
+        let age = if age > LIVE && state.keeps_step(reading, uptime()) { 0 } else { age };
         if !reading.flag.counts() || age > LIVE {
             return false;
         }
-        let (state, mut crossed) = (&mut *self.state.lock().unwrap(), false);
         for threshold in state.thresholds.iter().filter(|own| own.quantity == reading.quantity) {
             let is_above =
                 threshold.is_passed_by(reading).filter(|&above| above || !state.raised.is_empty());

@@ -18,9 +18,9 @@ pub struct Program {
 }
 
 impl Program {
-    /// Runs it at each change of its siren, and again until it succeeds.
+    /// Runs it at the start and at each change of its siren, and again until it succeeds.
     pub async fn follow(self, mut sounding: watch::Receiver<Sounding>, problems: Problems) {
-        let (mut is_on, mut backoff) = (Some(false), Backoff::default());
+        let (mut is_on, mut backoff) = (None, Backoff::default());
         loop {
             let cause = sounding.borrow_and_update().get(&self.siren).cloned();
             if is_on != Some(cause.is_some()) {

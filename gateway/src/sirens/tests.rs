@@ -57,3 +57,36 @@ fn a_restart_clears_no_siren() {
     assert!(!give(&open(folder.path()), "a", (0.0, Unit::Ppm), Flag::Ok, 0));
     assert!(open(folder.path()).sounding().borrow().is_empty());
 }
+
+#[test]
+fn a_lowered_threshold_stays_raised() {
+    let folder = tempfile::tempdir().unwrap();
+    let thresholds = open(folder.path());
+    give(&thresholds, "a", (11.0, Unit::Ppm), Flag::Ok, 0);
+    let first = thresholds.state.lock().unwrap().thresholds[0].clone();
+    for (above, is_on) in [(9.0, true), (20.0, false)] {
+        thresholds.replace(vec![Threshold { above, ..first.clone() }]);
+        assert_eq!(thresholds.sounding().borrow().contains_key("yard"), is_on);
+    }
+}
+
+#[test]
+fn a_slow_clock_is_told_from_a_backlog() {
+    let folder = tempfile::tempdir().unwrap();
+    let thresholds = open(folder.path());
+    for (time, now, is_live) in
+        [(0, 0, false), (10_000, 20, false), (20_000, 10_500, true), (20_000, 10_500, true)]
+    {
+        let (station, quantity, unit) = ("a".parse().unwrap(), Quantity::H2S, Unit::Ppm);
+        let reading = Reading {
+            station,
+            quantity,
+            time,
+            value: None,
+            unit,
+            flag: Flag::Ok,
+            device: "".into(),
+        };
+        assert_eq!(thresholds.state.lock().unwrap().keeps_step(&reading, now), is_live);
+    }
+}

@@ -33,6 +33,9 @@ pub struct Ledger {
     /// Sent, but the server could not yet store the readings of `waiting`.
     deferred: RangeSet<Position>,
     waiting: Stations,
+    /// What the disk would not give back, and why. It is tried again from time to time.
+    unreadable: RangeSet<Position>,
+    pub read_failure: Option<String>,
     /// Where the live part starts, and where it will start next.
     live: [Position; 2],
     since_live: u64,
@@ -61,6 +64,8 @@ impl Ledger {
             unsent: kept.filter(|range| !range.is_empty()).collect(),
             deferred: RangeSet::new(),
             waiting: Arc::default(),
+            unreadable: RangeSet::new(),
+            read_failure: None,
             live: [next; 2],
             since_live: 0,
         }
@@ -68,7 +73,19 @@ impl Ledger {
 
     /// After a restart, what was deferred is sent again whole.
     pub fn to_save(&self) -> Vec<Range<Position>> {
-        self.unsent.union(&self.deferred).collect()
+        (&(&self.unsent | &self.deferred) | &self.unreadable).into_iter().collect()
+    }
+
+    pub fn set_aside(&mut self, range: Range<Position>, cause: String) {
+        self.unsent.remove(range.clone());
+        self.deferred.remove(range.clone());
+        self.unreadable.insert(range);
+        self.read_failure = Some(cause);
+    }
+
+    pub fn try_unreadable_again(&mut self) {
+        self.unsent.extend(std::mem::take(&mut self.unreadable));
+        self.read_failure = None;
     }
 
     pub fn appended(&mut self, bytes: u64) {
@@ -105,7 +122,11 @@ impl Ledger {
     pub fn owed_in(&self, segment: u64) -> Vec<(Range<Position>, Option<Stations>)> {
         let part = |ranges| within(ranges, Position::all_of(segment)).into_iter();
         let deferred = part(&self.deferred).map(|range| (range, Some(self.waiting.clone())));
-        part(&self.unsent).map(|range| (range, None)).chain(deferred).collect()
+        part(&self.unsent)
+            .chain(part(&self.unreadable))
+            .map(|range| (range, None))
+            .chain(deferred)
+            .collect()
     }
 
     /// `later` are the stations whose readings in these ranges must be sent again.
@@ -132,6 +153,7 @@ impl Ledger {
     pub fn forget_through(&mut self, segment: u64) {
         let all = Position::default()..Position::start_of(segment + 1);
         self.unsent.remove(all.clone());
+        self.unreadable.remove(all.clone());
         self.deferred.remove(all);
         self.sizes.remove(&segment);
     }
@@ -140,7 +162,7 @@ impl Ledger {
     pub fn take_finished(&mut self) -> Vec<u64> {
         let is_finished = |&segment: &u64, _: &mut u64| {
             let all = Position::all_of(segment);
-            !self.unsent.overlaps(&all) && !self.deferred.overlaps(&all)
+            [&self.unsent, &self.deferred, &self.unreadable].iter().all(|owed| !owed.overlaps(&all))
         };
         self.sizes.extract_if(.., is_finished).map(|(segment, _)| segment).collect()
     }

@@ -24,6 +24,7 @@ use std::{
     os::unix::fs::DirBuilderExt,
     path::Path,
     sync::{Arc, Mutex, MutexGuard},
+    time::Instant,
 };
 
 use gaps::Gaps;
@@ -55,15 +56,16 @@ struct Shared {
 }
 
 /// The era and time of the last reading that the gateway stamped.
-fn last_stamp(segments: &Segments, ledger: &Ledger) -> io::Result<Option<(u32, Millis)>> {
+fn last_stamp(segments: &Segments, ledger: &Ledger) -> Option<(u32, Millis)> {
     let mut last = None;
     if let Some((&segment, _)) = ledger.sizes.iter().rfind(|(_, size)| **size > 0) {
-        segments.read(Position::all_of(segment), |Record { era, readings }| {
+        // The uplink reports a segment that cannot be read.
+        let _ = segments.read(Position::all_of(segment), |Record { era, readings }| {
             last = era.zip(readings.iter().map(|reading| reading.time).max()).or(last);
             Ok(true)
-        })?;
+        });
     }
-    Ok(last)
+    last
 }
 
 impl Spool {
@@ -82,14 +84,19 @@ impl Spool {
         let segments = Segments::new(folder.into(), lock);
         let mark = Kept::<Vec<Range<Position>>>::open(folder, "unsent", 8 << 10)?;
         let ledger = Ledger::new(segments.sizes()?, &mark);
-        let (clock, due) = (Clock::open(folder, last_stamp(&segments, &ledger)?)?, ledger.synced);
+        let (clock, due) = (Clock::open(folder, last_stamp(&segments, &ledger))?, ledger.synced);
         let (ledger, gaps) = (watch::Sender::new(ledger), Mutex::new(Gaps::open(folder)?));
         let shared = Arc::new(Shared { segments, ledger, gaps });
         let (queue, appends) = mpsc::channel(QUEUE);
         let writer = Writer::new(shared.clone(), max_bytes);
         std::thread::Builder::new().name("spool".into()).spawn(|| writer.run(appends))?;
         let spool = Self { queue, shared: shared.clone(), clock: clock.clone() };
-        Ok((spool, Reader { shared, clock, mark, due, retry_from: Position::default() }))
+        let (retry_from, batch_readings, unreadable_tried) =
+            (Position::default(), reader::BATCH_READINGS, Instant::now());
+        Ok((
+            spool,
+            Reader { shared, clock, mark, due, retry_from, batch_readings, unreadable_tried },
+        ))
     }
 
     /// Never returns unless the readings are on disk. Urgent ones are sent without waiting.
@@ -128,14 +135,19 @@ impl Spool {
         self.shared.ledger.borrow().owed_bytes()
     }
 
-    /// Why nothing can be written at present.
-    pub fn failure(&self) -> Option<String> {
-        self.shared.ledger.borrow().failure.clone()
+    /// What is wrong with the disk.
+    pub fn problem(&self) -> Option<String> {
+        let ledger = self.shared.ledger.borrow();
+        let writing = ledger.failure.as_ref().map(|cause| format!("cannot write: {cause}"));
+        writing.or(ledger.read_failure.clone())
     }
 
     pub async fn drained(&self) {
-        let is_drained =
-            |ledger: &Ledger| !ledger.has_unsent_before(ledger.synced) && !ledger.has_deferred();
+        let is_drained = |ledger: &Ledger| {
+            !ledger.has_unsent_before(ledger.synced)
+                && !ledger.has_deferred()
+                && ledger.read_failure.is_none()
+        };
         let _ = self.shared.ledger.subscribe().wait_for(is_drained).await;
     }
 }

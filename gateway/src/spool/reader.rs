@@ -1,14 +1,19 @@
-use std::{io, ops::Range, sync::Arc};
+use std::{
+    io,
+    ops::Range,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use model::{Reading, StationId};
 
-use super::{Position, Shared, ledger::Stations};
+use super::{Ledger, Position, Shared, ledger::Stations};
 use crate::{clock::Clock, kept::Kept};
 
 /// About what a slow cellular link carries in a few seconds.
-const BATCH_READINGS: usize = 20_000;
-/// The backlog's share of a batch that live readings have filled.
-const BACKLOG_READINGS: usize = 5_000;
+pub const BATCH_READINGS: usize = 20_000;
+const SMALLEST_BATCH: usize = 100;
+const UNREADABLE_FOR: Duration = Duration::from_secs(60);
 
 /// The uplink's end of the spool.
 #[derive(Debug)]
@@ -19,6 +24,8 @@ pub struct Reader {
     /// What lies before this should be sent now.
     pub(super) due: Position,
     pub(super) retry_from: Position,
+    pub(super) batch_readings: usize,
+    pub(super) unreadable_tried: Instant,
 }
 
 /// It may be empty.
@@ -36,31 +43,44 @@ struct Collector {
 }
 
 impl Collector {
-    /// Reads from the front of `ranges` until it has seen `enough`, and repairs the times.
-    fn collect(&self, ranges: Vec<Range<Position>>, enough: usize) -> io::Result<Batch> {
-        let (mut batch, mut seen, mut repaired) = (Batch::default(), 0, None);
-        for range in ranges {
-            let end = self.shared.segments.read(range.clone(), |mut record| {
+    /// Reads from the front of `ranges` until it has seen `enough`. A segment that cannot be read
+    /// is set aside, so that it holds up nothing else.
+    fn collect(&self, mut ranges: Vec<Range<Position>>, enough: usize) -> Batch {
+        let (mut batch, mut seen) = (Batch::default(), 0);
+        ranges.reverse();
+        while seen < enough
+            && let Some(Range { start, end }) = ranges.pop()
+        {
+            let (part, before) =
+                (start..end.min(Position::start_of(start.segment + 1)), batch.readings.len());
+            ranges.extend(Some(part.end..end).filter(|rest| !rest.is_empty()));
+            let mut repaired = None;
+            let read = self.shared.segments.read(part.clone(), |mut record| {
                 seen += record.readings.len();
                 if let Some(only) = &self.only {
                     record.readings.retain(|reading| only.contains(&reading.station));
                 }
                 if let Some(era) = record.era {
-                    let (_, repair) = *match repaired.take().filter(|(known, _)| *known == era) {
-                        Some(known) => repaired.insert(known),
-                        None => repaired.insert((era, self.clock.repair(era)?)),
-                    };
+                    let known = repaired.filter(|(known, _)| *known == era);
+                    let repair =
+                        known.map_or_else(|| self.clock.repair(era), |(_, repair)| Ok(repair))?;
                     record.readings.iter_mut().for_each(|reading| repair.apply(reading));
+                    repaired = Some((era, repair));
                 }
                 batch.readings.append(&mut record.readings);
                 Ok(seen < enough)
-            })?;
-            batch.ranges.push(range.start..end);
-            if seen >= enough {
-                break;
+            });
+            match read {
+                Ok(end) => batch.ranges.push(start..end),
+                Err(error) => {
+                    batch.readings.truncate(before);
+                    let cause = format!("cannot read segment {}: {error}", start.segment);
+                    tracing::error!("the spool: {cause}");
+                    self.shared.ledger.send_modify(|ledger| ledger.set_aside(part, cause));
+                }
             }
         }
-        Ok(batch)
+        batch
     }
 }
 
@@ -95,32 +115,43 @@ impl Reader {
     }
 
     /// The live readings, and as much of the backlog as fits.
-    pub async fn unsent(&self) -> io::Result<Batch> {
+    pub async fn unsent(&mut self) -> io::Result<Batch> {
+        if self.unreadable_tried.elapsed() > UNREADABLE_FOR {
+            self.unreadable_tried = Instant::now();
+            self.shared.ledger.send_modify(Ledger::try_unreadable_again);
+        }
         let [live, backlog] = self.shared.ledger.borrow().live_and_backlog();
-        let collector = self.collector(None);
-        tokio::task::spawn_blocking(move || {
-            let live = collector.collect(live, BATCH_READINGS)?;
-            let room = BATCH_READINGS.saturating_sub(live.readings.len()).max(BACKLOG_READINGS);
-            let mut batch = collector.collect(backlog, room)?;
+        let (collector, enough) = (self.collector(None), self.batch_readings);
+        let batch = tokio::task::spawn_blocking(move || {
+            let live = collector.collect(live, enough);
+            // The backlog gets a share even of a batch that live readings have filled.
+            let mut batch = collector
+                .collect(backlog, enough.saturating_sub(live.readings.len()).max(enough / 4));
             batch.readings.extend(live.readings);
             batch.ranges.extend(live.ranges);
-            Ok(batch)
-        })
-        .await?
+            batch
+        });
+        Ok(batch.await?)
+    }
+
+    /// A link may be too slow for a large batch, however often it is tried.
+    pub fn failed(&mut self) {
+        self.batch_readings = (self.batch_readings / 4).max(SMALLEST_BATCH);
     }
 
     /// The next part of what the server asked to have later.
     pub async fn deferred(&mut self) -> io::Result<Batch> {
         let (ranges, waiting) = self.shared.ledger.borrow().deferred_from(self.retry_from);
-        let collector = self.collector(Some(waiting));
-        let batch = tokio::task::spawn_blocking(move || collector.collect(ranges, BATCH_READINGS));
-        let batch = batch.await??;
+        let (collector, enough) = (self.collector(Some(waiting)), self.batch_readings);
+        let batch = tokio::task::spawn_blocking(move || collector.collect(ranges, enough));
+        let batch = batch.await?;
         self.retry_from = batch.ranges.last().map_or(self.retry_from, |last| last.end);
         Ok(Batch { is_retry: true, ..batch })
     }
 
     /// Lets go of a batch, apart from the readings of the stations in `later`.
     pub fn acknowledge(&mut self, batch: &Batch, later: &[StationId]) -> io::Result<()> {
+        self.batch_readings = (self.batch_readings * 5 / 4).min(BATCH_READINGS);
         let (mut finished, mut owed) = Default::default();
         self.shared.ledger.send_modify(|ledger| {
             ledger.settle(&batch.ranges, batch.is_retry, later);

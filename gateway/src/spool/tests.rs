@@ -137,6 +137,21 @@ async fn only_urgent_readings_go_before_their_batch() {
 }
 
 #[tokio::test]
+async fn a_segment_that_cannot_be_read_holds_up_no_other_and_is_kept() {
+    let folder = tempfile::tempdir().unwrap();
+    open(folder.path(), 1 << 30).await.0.append(&readings(0..2), false).await;
+    let (spool, mut reader) = open(folder.path(), 1 << 30).await;
+    let (file, aside) = (&segment_files(folder.path())[0], folder.path().join("aside"));
+    fs::rename(file, &aside).and_then(|()| std::os::unix::fs::symlink(file, file)).unwrap();
+    spool.append(&readings(2..3), false).await;
+    assert_eq!(send(&mut reader, false, &[]).await, [2]);
+    assert!(spool.problem().unwrap().contains("cannot read segment 1"));
+    fs::rename(aside, file).unwrap();
+    spool.shared.ledger.send_modify(Ledger::try_unreadable_again);
+    assert_eq!(drain(&spool, &mut reader).await, [0, 1]);
+}
+
+#[tokio::test]
 async fn a_second_gateway_is_refused() {
     let folder = tempfile::tempdir().unwrap();
     let _first = open(folder.path(), 1 << 30).await;

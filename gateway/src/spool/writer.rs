@@ -98,14 +98,19 @@ impl Writer {
             };
             let mut dropped = 0;
             for (range, stations) in owed {
-                shared.segments.read(range, |mut record| {
+                let counted = shared.segments.read(range, |mut record| {
                     if let Some(stations) = &stations {
                         record.readings.retain(|reading| stations.contains(&reading.station));
                     }
                     dropped =
                         dropped.max(shared.gaps.lock().unwrap().add(GapCause::SpoolFull, &record));
                     Ok(true)
-                })?;
+                });
+                if let Err(error) = counted {
+                    tracing::error!(
+                        "the spool is full, and drops a segment that it cannot read: {error}"
+                    );
+                }
             }
             shared.ledger.send_modify(|ledger| ledger.forget_through(oldest));
             shared.gaps.lock().unwrap().save()?;

@@ -8,7 +8,7 @@ use std::{
         Arc, Mutex,
         atomic::{AtomicU64, Ordering},
     },
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use bytes::Bytes;
@@ -130,13 +130,14 @@ impl HttpUplink {
         &self.0.token
     }
 
-    /// Tries each server in turn, and stays with the one that answers.
+    /// Tries each server in turn, and stays with the one that answers. Returns its reply, and how
+    /// long that took.
     pub async fn post<T: DeserializeOwned>(
         &self,
         path: &str,
         token: &str,
         body: Vec<u8>,
-    ) -> Result<T, Failure> {
+    ) -> Result<(T, Duration), Failure> {
         let is_gzip = body.len() >= GZIP_FROM;
         let body = Bytes::from(if is_gzip { gzip(&body) } else { body });
         let (servers, mut failures) = (self.0.servers.lock().unwrap().clone(), Vec::new());
@@ -146,8 +147,9 @@ impl HttpUplink {
             if is_gzip {
                 request = request.header(header::CONTENT_ENCODING, "gzip");
             }
+            let began = Instant::now();
             match self.exchange(&server, request.body(body.clone()), body.len()).await {
-                Ok(reply) => return Ok(reply),
+                Ok(reply) => return Ok((reply, began.elapsed())),
                 Err(failure) => failures.push(failure),
             }
             self.0.servers.lock().unwrap().sort_by_key(|listed| *listed == server);
@@ -187,7 +189,7 @@ impl HttpUplink {
 impl Uplink for HttpUplink {
     async fn send(&self, readings: &[Reading]) -> Result<Receipt, String> {
         let receipt = self.post("uplink", self.token(), envelope::encode(&Packed::new(readings)));
-        let receipt: Receipt = receipt.await.map_err(|failure| failure.cause)?;
+        let (receipt, _): (Receipt, _) = receipt.await.map_err(|failure| failure.cause)?;
         match receipt.readings == readings.len() {
             true => Ok(receipt),
             false => Err("the server's receipt is for another batch".into()),

@@ -87,7 +87,9 @@ impl<U: Uplink> Sender<U> {
         let batch: Batch = batch.map_err(spool_failed)?;
         let receipt = match batch.readings.is_empty() {
             true => Receipt::default(),
-            false => self.uplink.send(&batch.readings).await?,
+            false => {
+                self.uplink.send(&batch.readings).await.inspect_err(|_| self.reader.failed())?
+            }
         };
         let mut later = Vec::new();
         for exception in receipt.exceptions {
