@@ -10,6 +10,7 @@ mod history;
 mod link;
 mod load;
 mod mqtt;
+mod replicated;
 mod servers;
 mod writes;
 
@@ -47,6 +48,9 @@ async fn main() {
     }
     if wanted("delay") {
         field::sensor_to_browser().await;
+    }
+    if wanted("replicated") {
+        replicated::beside_copy().await;
     }
     if wanted("real") {
         history::real_series().await;

@@ -49,7 +49,7 @@ impl Running {
         line.trim_end_matches("kB").trim().parse::<f64>().unwrap() / 1024.0
     }
 
-    fn end(&mut self, signal: Signal) {
+    pub fn end(&mut self, signal: Signal) {
         if self.0.try_wait().unwrap().is_none() {
             kill_process(Pid::from_child(&self.0), signal).unwrap();
             self.0.wait().unwrap();

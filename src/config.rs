@@ -22,14 +22,17 @@ pub struct Tls {
     pub key: PathBuf,
 }
 
+impl Tls {
+    pub fn beside(self, file: &TomlFile) -> Self {
+        Self { certificate: file.resolve(&self.certificate), key: file.resolve(&self.key) }
+    }
+}
+
 impl Config {
     pub fn load(path: &Path) -> Result<Self> {
         let file = TomlFile::read(path)?;
-        let mut config: Self = file.parse()?;
-        if let Some(Tls { certificate, key }) = &mut config.tls {
-            (*certificate, *key) = (file.resolve(certificate), file.resolve(key));
-        }
-        Ok(config)
+        let config: Self = file.parse()?;
+        Ok(Self { tls: config.tls.map(|tls| tls.beside(&file)), ..config })
     }
 
     pub fn settings(&self) -> Settings {

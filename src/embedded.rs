@@ -31,7 +31,7 @@ fn listener(app: &App, address: SocketAddr, tls: Option<&Tls>) -> Result<Listene
         gateway::tls::server(&fs::read(certificate)?, &fs::read(key)?).map_err(anyhow::Error::msg)
     };
     let tls = tls.map(encrypt).transpose()?;
-    let (app, max_packet_bytes) = (app.clone(), app.settings.limits.line_bytes);
+    let (app, max_packet_bytes) = (app.clone(), app.settings().limits.line_bytes);
     let access = move |_user: &str, password: &[u8]| {
         let caller = app.authenticate(str::from_utf8(password).ok()?).ok()?;
         caller.role.may(Permission::CreateStations).then(|| Grant::for_all(&caller.name))

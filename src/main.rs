@@ -19,6 +19,9 @@ enum Command {
     Demo(demo::Arguments),
     /// Run the whole platform on this machine
     Serve(serve::Arguments),
+    /// Run or inspect a cluster: elected nodes over sharded, replicated storage
+    #[command(subcommand)]
+    Cluster(commands::cluster::Command),
     /// Run a base station: read sensors, spool to disk, send to a server
     Gateway {
         /// The gateway's TOML file
@@ -46,6 +49,7 @@ async fn main() -> ExitCode {
     let outcome = match command {
         Command::Demo(arguments) => demo::run(arguments).await,
         Command::Serve(arguments) => serve::run(arguments).await,
+        Command::Cluster(command) => commands::cluster::run(command).await,
         Command::Gateway { config } => gateway::run(&config).await.map_err(Into::into),
         Command::Sim(arguments) => sim::run(arguments).await,
         Command::Replay(arguments) => replay::run(arguments).await,

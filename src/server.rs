@@ -1,4 +1,4 @@
-//! What `serve` and `demo` share: the platform behind its HTTP listener.
+//! What `serve`, `demo` and a cluster's node share: the platform behind its HTTP listener.
 
 use std::path::Path;
 
@@ -9,6 +9,17 @@ use axum::Router;
 use crate::http::{Listener, Serving};
 
 pub const DEFAULT_HTTP: &str = "127.0.0.1:8080";
+
+pub fn admin_token() -> Option<String> {
+    std::env::var("AIRSHED_ADMIN_TOKEN").ok().filter(|token| !token.is_empty())
+}
+
+pub async fn offer_setup(app: &App, url: &str) -> Result<()> {
+    if let Some(code) = app.new_setup_code().await? {
+        println!("Create the first administrator at {url}/setup?code={code}");
+    }
+    Ok(())
+}
 
 pub struct Server {
     pub app: App,
@@ -24,12 +35,14 @@ impl Server {
         listener: Listener,
         adjust: fn(Router) -> Router,
     ) -> Result<Self> {
-        let admin_token =
-            std::env::var("AIRSHED_ADMIN_TOKEN").ok().filter(|token| !token.is_empty());
-        let app = App::open(data, settings, admin_token.as_deref()).await?;
+        let app = App::open(data, &listener.url(), settings, admin_token().as_deref()).await?;
+        Ok(Self::of(app, listener, adjust))
+    }
+
+    pub fn of(app: App, listener: Listener, adjust: fn(Router) -> Router) -> Self {
         let url = listener.url();
-        tracing::info!("serving {} at {url}", data.display());
-        Ok(Self { serving: listener.serve(adjust(web::router(app.clone()))), app, url })
+        tracing::info!("serving at {url}");
+        Self { serving: listener.serve(adjust(web::router(app.clone()))), app, url }
     }
 
     /// Runs `work` until it fails or `stop` comes, and then stops cleanly.

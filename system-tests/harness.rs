@@ -21,6 +21,9 @@ pub const TOKEN: &str = "test-0123456789abcdef0123456789abcdef";
 /// 2026-01-01T00:00:00Z, in seconds.
 pub const START: i64 = 1_767_225_600;
 
+/// For gateways that must keep to the address that a test gives them.
+const NOWHERE: &str = "unused:";
+
 /// Polls until `check` gives something. The deadline only turns a hang into a failure.
 #[track_caller]
 pub fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
@@ -65,6 +68,10 @@ impl Process {
         let mut command = Command::new(env!("CARGO_BIN_EXE_airshed"));
         command.args(arguments).envs([("AIRSHED_ADMIN_TOKEN", TOKEN), ("AIRSHED_TOKEN", TOKEN)]);
         Self { child: command.stdout(file()).stderr(file()).spawn().unwrap(), output }
+    }
+
+    fn node(file: &str) -> Self {
+        Self::start(&["cluster", "node", "--config", file])
     }
 
     /// Runs it to its end. Returns its output, as `Err` if it failed.
@@ -199,6 +206,8 @@ pub struct Server {
     pub api: Api,
     pub mqtt: String,
     arguments: Vec<String>,
+    /// In a cluster, the nodes behind it, with their files.
+    owners: Vec<(String, Process)>,
     pub folder: TempDir,
 }
 
@@ -215,7 +224,11 @@ impl Server {
         Self::with_config("")
     }
 
+    /// `serve`, unless `AIRSHED_TEST_CLUSTER` names the folder of a running `cluster local`.
     pub fn with_config(config: &str) -> Self {
+        if let Some(local) = std::env::var_os("AIRSHED_TEST_CLUSTER") {
+            return Self::in_cluster(local.as_ref(), config);
+        }
         let (folder, http, mqtt) = (tempfile::tempdir().unwrap(), free_address(), free_address());
         let (data, file) = (folder.path().join("data"), folder.path().join("airshed.toml"));
         fs::write(&file, config).unwrap();
@@ -232,9 +245,51 @@ impl Server {
         ];
         let api = Api { url: format!("http://{http}"), client: client().build().unwrap() };
         let (process, arguments) = (Process::start(&arguments), arguments.map(String::from).into());
-        let server = Self { process, api, mqtt, arguments, folder };
+        let server = Self { process, api, mqtt, arguments, owners: Vec::new(), folder };
         server.wait_until_healthy();
         server
+    }
+
+    /// A web node and two ingest nodes of its own, on the ZooKeeper and shards of a local cluster.
+    fn in_cluster(local: &Path, config: &str) -> Self {
+        let (folder, http) = (tempfile::tempdir().unwrap(), free_address());
+        let mut settings: toml::Table =
+            fs::read_to_string(local.join("web-1/node.toml")).unwrap().parse().unwrap();
+        settings["cluster"]["name"] = format!("test_{}_{}", std::process::id(), &http[10..]).into();
+        settings["cluster"]["session_timeout"] = "2s".into();
+        settings.remove("node");
+        let file = |id: &str, roles: &str, http: &str| {
+            let (file, node) = (
+                folder.path().join(id),
+                format!("id = '{id}'\nroles = {roles}\nhttp = '{http}'\ngateway_url = '{NOWHERE}'"),
+            );
+            fs::write(&file, format!("{settings}\n[node]\n{node}\n{config}")).unwrap();
+            path(&file).to_owned()
+        };
+        let owners = ["a", "b"].map(|id| file(id, "['master', 'ingest']", &free_address()));
+        let owners = owners.map(|file| (file.clone(), Process::node(&file))).into();
+        let web = file("web", "['web']", &http);
+        let arguments = ["cluster", "node", "--config", &web].map(String::from).into();
+        let api = Api { url: format!("http://{http}"), client: client().build().unwrap() };
+        let server = Self {
+            process: Process::node(&web),
+            api,
+            mqtt: String::new(),
+            arguments,
+            owners,
+            folder,
+        };
+        server.wait_until_healthy();
+        server
+    }
+
+    /// Of every process.
+    pub fn restart(&mut self, cleanly: bool) {
+        let end = if cleanly { Process::stop } else { Process::kill };
+        end(&mut self.process);
+        self.owners.iter_mut().for_each(|(_, owner)| end(owner));
+        self.owners.iter_mut().for_each(|(file, owner)| *owner = Process::node(file));
+        self.start_again();
     }
 
     pub fn data(&self) -> PathBuf {
@@ -255,11 +310,9 @@ impl Server {
     /// Checks the answers as they come from the head, from the journal, and from chunks.
     pub fn in_every_state(&mut self, check: impl Fn(&Api)) {
         check(&self.api);
-        self.process.kill();
-        self.start_again();
+        self.restart(false);
         check(&self.api);
-        self.process.stop();
-        self.start_again();
+        self.restart(true);
         check(&self.api);
     }
 

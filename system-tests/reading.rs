@@ -138,7 +138,42 @@ fn the_stream_resumes_or_says_that_it_cannot() {
     server.write_series("h2s", [(0, 0.001), (1, 0.002)]);
     assert_eq!(value(&events(&server, Some(&first[1])).nth(1).unwrap()), json!([2.0]));
 
-    server.process.stop();
-    server.start_again();
-    assert_eq!(events(&server, Some(&first[1])).nth(1).unwrap()[0], "reset");
+    // The journal still has what came since, until a clean stop seals it.
+    server.restart(false);
+    assert_eq!(value(&events(&server, Some(&first[1])).nth(1).unwrap()), json!([2.0]));
+    server.restart(true);
+    for position in [&*first[1], "nonsense"] {
+        assert_eq!(events(&server, Some(position)).nth(1).unwrap()[0], "reset");
+    }
+}
+
+#[test]
+fn many_stations_come_in_order_from_head_and_chunks() {
+    let mut server = Server::start();
+    let lines = |minutes: std::ops::Range<i64>| {
+        let all = minutes.flat_map(|minute| (0..40).map(move |station| (station, minute)));
+        all.map(|(station, minute)| {
+            format!(
+                "air,station=s{station:02} nh3={station},so2={minute} {}\n",
+                START + 60 * minute
+            )
+        })
+    };
+    server.write(lines(1000..3000).collect::<String>());
+    server.restart(true);
+    server.write(lines(0..1500).collect::<String>());
+    server.in_every_state(|api| {
+        let csv = api.get("/api/v1/readings?format=csv").text().unwrap();
+        let rows = Vec::from_iter(csv.lines().skip(1));
+        assert!(rows.len() == 40 * 2 * 3000 && rows.is_sorted_by(|a, b| a < b));
+        let days = api.json(
+            "/api/v1/aggregates?quantity=nh3&step=1d&stats=mean,count&to=2026-01-03T00:00:00Z",
+        );
+        let days = days["series"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|series| json!([series["mean"], series["count"]]));
+        assert!(days.eq((0..40).map(|station| json!([vec![f64::from(station); 2], [1440, 1440]]))));
+    });
 }

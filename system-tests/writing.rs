@@ -1,5 +1,6 @@
 use std::io::Write;
 
+use model::slot_of;
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -89,6 +90,8 @@ fn what_passes_a_limit_is_refused_and_the_limit_is_named() {
     let limits =
         "[limits]\nwrite_bytes = 100000\nline_bytes = 200\nquantities_per_station = 2\nseries = 3";
     let server = Server::with_config(limits);
+    // The limit on series is for a node, so this one must share a's.
+    let neighbour = (0..).map(|n| format!("b{n}")).find(|id| slot_of(id) == slot_of("a")).unwrap();
     let refused = |body: Vec<u8>, encoding| {
         let request =
             server.request(Method::POST, "/api/v2/write").header("content-encoding", encoding);
@@ -105,7 +108,7 @@ fn what_passes_a_limit_is_refused_and_the_limit_is_named() {
             "limit of 200 bytes",
         ),
         (b"air,station=a a=1,b=2,c=3".to_vec(), "identity", 400, "limits.quantities_per_station"),
-        (b"air,station=b a=1,b=2".to_vec(), "identity", 400, "limits.series"),
+        (format!("air,station={neighbour} a=1,b=2").into(), "identity", 400, "limits.series"),
     ] {
         let (found, message) = refused(body, encoding);
         assert!(found == status && message.contains(cause), "{found}: {message}");
@@ -139,4 +142,35 @@ fn overload_gives_429_and_passes() {
     crate::harness::eventually("room again", || {
         server.try_write("air,station=b nh3=1").ok().filter(|r| r.status() == 204)
     });
+}
+
+#[test]
+fn a_changed_setting_holds_at_once_and_after_a_restart() {
+    let mut server = Server::with_config("[site]\nname = 'From the file'");
+    let change = |server: &Server, changes| {
+        server.request(Method::PATCH, "/api/v1/settings").json(&changes).send().unwrap()
+    };
+    for (changes, cause) in [
+        (json!({"site": {"nmae": "a"}}), "no setting \"site.nmae\""),
+        (json!({"site": {"time_zone": "Mars"}}), "unknown time zone"),
+        (json!({"limits": {"write_bytes": 0}}), "between 1 and"),
+        (json!({"site": 1}), "give settings like"),
+    ] {
+        let (status, message) = problem(change(&server, changes));
+        assert!(status == 400 && message.contains(cause), "{message}");
+    }
+    change(
+        &server,
+        json!({"site": {"name": "New", "time_zone": "+08:00"}, "limits": {"write_bytes": 100}}),
+    );
+    assert_eq!(server.try_write("#".repeat(101)).unwrap().status(), 413);
+    server.write_series("nh3", [(0, 1.0)]);
+    assert_eq!(server.series("aggregates?step=1d")["time"], json!([(START - 8 * 3600) * 1000]));
+
+    server.restart(false);
+    let settings: Value = change(&server, json!({"site": {"name": null}})).json().unwrap();
+    assert_eq!(
+        [&settings["site"]["name"], &settings["site"]["time_zone"]],
+        ["From the file", "+08:00"]
+    );
 }

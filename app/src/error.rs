@@ -31,27 +31,19 @@ impl From<model::Invalid> for Error {
 
 impl From<storage::Error> for Error {
     fn from(error: storage::Error) -> Self {
-        match error {
-            storage::Error::Damaged(_) => Self::Internal(error.to_string()),
-            _ => Self::Unavailable(error.to_string()),
-        }
+        ingest::Error::from(error).into()
     }
 }
 
 impl From<ingest::Error> for Error {
     fn from(error: ingest::Error) -> Self {
         match error {
-            ingest::Error::Overloaded => Self::Busy(error.to_string()),
-            ingest::Error::Failed(_) => Self::Unavailable(error.to_string()),
-        }
-    }
-}
-
-impl From<query::Error> for Error {
-    fn from(error: query::Error) -> Self {
-        match error {
-            query::Error::Storage(error) => error.into(),
-            query::Error::BucketTooLarge(_) => Self::Invalid(error.to_string()),
+            ingest::Error::Moving(cause) | ingest::Error::Unavailable(cause) => {
+                Self::Unavailable(cause)
+            }
+            ingest::Error::Busy(cause) => Self::Busy(cause),
+            ingest::Error::Invalid(cause) => Self::Invalid(cause),
+            ingest::Error::Internal(cause) => Self::Internal(cause),
         }
     }
 }

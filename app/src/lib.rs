@@ -3,6 +3,7 @@
 
 mod access;
 mod audit;
+mod cluster;
 mod error;
 mod gateways;
 mod live;
@@ -11,33 +12,36 @@ mod settings;
 mod stations;
 mod writing;
 
-use std::{ops::Deref, path::Path, sync::Arc};
+use std::{
+    ops::Deref,
+    path::Path,
+    sync::{Arc, RwLock},
+};
 
 pub use access::{
     CODE_DAYS, Caller, Invitation, MIN_PASSWORD_CHARS, Permission, Role, SESSION_DAYS, Token,
+    check_admin_token,
 };
 pub use audit::AuditRecord;
+pub use cluster::{ClusterSettings, ClusterStatus, NodeStatus, ShardMember, ShardStatus};
 pub use error::{Error, Result};
 pub use gateways::{
     CommandRecord, Condition, ConfigurationRecord, Gateway, GatewayEvent, GatewayEventKind,
 };
-use ingest::Ingest;
+pub use ingest::CALL_PATH;
+use ingest::{Ingest, compute};
 pub use live::{Event, Stream};
 pub use protocols::line_protocol::Precision;
-pub use reading::Sink;
+pub use query::Sink;
+pub use reading::SHORTEST_SILENCE;
 pub use settings::{Limits, Settings, Site};
 pub use stations::{Station, StationDetails};
-use storage::{Catalog, DataFolder, Shard};
-use tokio::sync::{Semaphore, watch};
+use storage::{Catalog, DataFolder};
+use tokio::sync::watch;
 pub use writing::{Admission, Admitted, BadLine, RefusalList, RefusalRecord, WriteReport};
 
 /// How many refusals or audit entries one request returns.
 pub const LIST_PAGE: u32 = 200;
-
-/// Work that computes takes a seat, which bounds the threads and the memory that it can hold.
-fn seats() -> usize {
-    2 * std::thread::available_parallelism().map_or(2, usize::from)
-}
 
 /// A running platform. Clones share it.
 #[derive(Debug, Clone)]
@@ -45,15 +49,19 @@ pub struct App(Arc<Parts>);
 
 #[derive(Debug)]
 pub struct Parts {
-    pub settings: Settings,
+    file_settings: Settings,
+    settings: RwLock<Arc<Settings>>,
     catalog: Catalog,
-    shard: Arc<Shard>,
+    copies: cluster::Copies,
+    /// Keeps an older copy of a part of the catalog from overwriting a newer one.
+    reloading: tokio::sync::Mutex<()>,
     ingest: Ingest,
+    /// `None` on one machine.
+    cluster: Option<cluster::Clustered>,
     access: access::Access,
     stations: stations::Registry,
     sources: writing::Sources,
     write_seats: writing::Seats,
-    query_seats: Arc<Semaphore>,
     phase: watch::Sender<Phase>,
     /// Wakes the check-ins that are being held.
     gateway_news: watch::Sender<()>,
@@ -76,29 +84,43 @@ impl Deref for App {
 }
 
 impl App {
-    /// `admin_token`, if given, is accepted as an administrator's and is never stored.
-    pub async fn open(data: &Path, settings: Settings, admin_token: Option<&str>) -> Result<Self> {
+    /// The whole platform on one machine, at `url`. `admin_token`, if given, is accepted as an
+    /// administrator's and is never stored.
+    pub async fn open(
+        data: &Path,
+        url: &str,
+        settings: Settings,
+        admin_token: Option<&str>,
+    ) -> Result<Self> {
+        check_admin_token(admin_token)?;
         let folder = DataFolder::open(data)?;
         let catalog = Catalog::open(&folder).await?;
-        let access = access::Access::load(&catalog, admin_token).await?;
-        let stations = stations::Registry::load(&catalog).await?;
-        let sources = writing::Sources::load(&catalog).await?;
-        let shard = Arc::new(Shard::open(&folder).await?);
-        let ingest = Ingest::start(shard.clone(), settings.rules());
-        let (write_seats, query_seats) =
-            (writing::Seats::new(seats()), Arc::new(Semaphore::new(seats())));
-        let phase = watch::Sender::new(Phase::Starting);
+        let ingest = Ingest::alone(folder, url, settings.rules()).await?;
+        let app = Self::new(catalog, ingest, settings, admin_token, None)?;
+        app.refresh_copies().await.map(|()| app)
+    }
+
+    /// Its copies of the catalog are still empty.
+    fn new(
+        catalog: Catalog,
+        ingest: Ingest,
+        settings: Settings,
+        admin_token: Option<&str>,
+        cluster: Option<cluster::Clustered>,
+    ) -> Result<Self> {
         Ok(Self(Arc::new(Parts {
-            settings,
+            settings: RwLock::new(settings.clone().into()),
+            file_settings: settings,
             catalog,
-            shard,
+            copies: Default::default(),
+            reloading: Default::default(),
             ingest,
-            access,
-            stations,
-            sources,
-            write_seats,
-            query_seats,
-            phase,
+            cluster,
+            access: access::Access::new(admin_token)?,
+            stations: Default::default(),
+            sources: Default::default(),
+            write_seats: writing::Seats::new(ingest::seats()),
+            phase: watch::Sender::new(Phase::Starting),
             gateway_news: watch::Sender::new(()),
             started: model::time::now(),
         })))
@@ -109,10 +131,6 @@ impl App {
         self.phase.send_replace(Phase::Serving);
     }
 
-    pub fn is_healthy(&self) -> bool {
-        *self.phase.borrow() == Phase::Serving && self.ingest.is_running()
-    }
-
     /// Ends the live streams, which would otherwise keep their connections open for ever.
     pub fn begin_stopping(&self) {
         self.phase.send_replace(Phase::Stopping);
@@ -120,11 +138,9 @@ impl App {
 
     pub async fn close(&self) {
         self.ingest.stop().await;
+        if let Some(cluster) = &self.cluster {
+            cluster.leave().await;
+        }
         self.catalog.close().await;
     }
-}
-
-/// Runs work that computes on a thread where it stalls nothing else.
-async fn compute<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(|panic| Error::Internal(panic.to_string()))
 }

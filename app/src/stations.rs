@@ -6,9 +6,9 @@ use std::{
 };
 
 use foldhash::HashMap;
+use ingest::Periods;
 use model::{Millis, Quantity, StationId, quoted, time::SECOND};
 use serde::{Deserialize, Serialize};
-use storage::Catalog;
 use utoipa::ToSchema;
 
 use crate::{App, Caller, Error, Permission, Result};
@@ -69,9 +69,10 @@ impl StationDetails {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Registry {
     known: RwLock<HashMap<StationId, Arc<StationDetails>>>,
+    periods: RwLock<Arc<Periods>>,
     /// Shared by all the stations that have no details.
     blank: Arc<StationDetails>,
     /// Keeps memory and the catalog changing in the same order.
@@ -79,20 +80,23 @@ pub(crate) struct Registry {
 }
 
 impl Registry {
-    pub async fn load(catalog: &Catalog) -> Result<Self> {
-        let mut known = HashMap::default();
-        let blank = Arc::new(StationDetails::default());
-        for (id, details) in catalog.stations().await? {
-            let details: StationDetails = serde_json::from_str(&details).map_err(|error| {
-                Error::Internal(format!(
-                    "the catalog's station {} is damaged: {error}",
-                    quoted(&id)
-                ))
-            })?;
-            let details = if details == *blank { blank.clone() } else { Arc::new(details) };
-            known.insert(id.parse()?, details);
+    fn set(&self, id: StationId, details: StationDetails) -> Station {
+        let millis = |seconds: u32| Millis::from(seconds) * SECOND;
+        let own = details
+            .quantity_period_seconds
+            .iter()
+            .map(|(quantity, &seconds)| (quantity.clone(), millis(seconds)));
+        let declared = Some((details.period_seconds.map(millis), own.collect()))
+            .filter(|declared| *declared != Default::default());
+        let mut periods = self.periods.write().unwrap();
+        if periods.0.get(&id) != declared.as_ref() {
+            let all = &mut Arc::make_mut(&mut periods).0;
+            all.remove(&id);
+            all.extend(declared.map(|declared| (id.clone(), declared)));
         }
-        Ok(Self { known: RwLock::new(known), blank, changing: Default::default() })
+        let details = if details == *self.blank { self.blank.clone() } else { Arc::new(details) };
+        self.known.write().unwrap().insert(id.clone(), details.clone());
+        Station { id, details }
     }
 
     pub fn len(&self) -> usize {
@@ -105,16 +109,27 @@ impl Registry {
         ids.enumerate().filter(|(_, id)| !known.contains_key(*id)).map(|(at, _)| at).collect()
     }
 
-    pub fn declared_period(&self, station: &StationId, quantity: &Quantity) -> Option<Millis> {
-        let known = self.known.read().unwrap();
-        let details = known.get(station)?;
-        let seconds =
-            details.quantity_period_seconds.get(quantity).copied().or(details.period_seconds);
-        seconds.map(|seconds| Millis::from(seconds) * SECOND)
+    pub fn periods(&self) -> Arc<Periods> {
+        self.periods.read().unwrap().clone()
     }
 }
 
 impl App {
+    /// Takes in those that have changed since a version of the catalog's list.
+    pub(crate) async fn reload_stations(&self, since: i64) -> Result<()> {
+        let _in_order = self.stations.changing.lock().await;
+        for (id, details) in self.catalog.stations(since).await? {
+            let damaged = |error| {
+                Error::Internal(format!(
+                    "the catalog's station {} is damaged: {error}",
+                    quoted(&id)
+                ))
+            };
+            self.stations.set(id.parse()?, serde_json::from_str(&details).map_err(damaged)?);
+        }
+        Ok(())
+    }
+
     /// In the order of their ids.
     pub fn stations(&self, caller: &Caller) -> Result<Vec<Station>> {
         caller.require(Permission::Read)?;
@@ -148,13 +163,11 @@ impl App {
         let entry = caller.did("saved a station", format!("{id}: {json}"));
         let _in_order = self.stations.changing.lock().await;
         self.catalog.save_station(&id, &json, &entry).await?;
-        let details = Arc::new(details);
-        self.stations.known.write().unwrap().insert(id.clone(), details.clone());
-        Ok(Station { id, details })
+        Ok(self.stations.set(id, details))
     }
 
     /// For stations that first appear in a write.
-    pub(crate) async fn create_stations(&self, caller: &Caller, ids: Vec<StationId>) -> Result<()> {
+    pub(crate) async fn create_stations(&self, caller: &Caller, ids: &[StationId]) -> Result<()> {
         let _in_order = self.stations.changing.lock().await;
         let unknown = self.stations.unknown(ids.iter());
         let ids: Vec<StationId> = unknown.into_iter().map(|at| ids[at].clone()).collect();

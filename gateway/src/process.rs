@@ -42,7 +42,11 @@ pub(crate) fn recent_log() -> String {
 /// provider.
 pub fn prepare() {
     let chosen = std::env::var("AIRSHED_LOG").ok().and_then(|text| text.parse().ok());
-    let default = || Targets::new().with_default(Level::INFO).with_target("sqlx", Level::ERROR);
+    let default = || {
+        Targets::new()
+            .with_default(Level::INFO)
+            .with_targets([("sqlx", Level::ERROR), ("zookeeper_client", Level::ERROR)])
+    };
     let lines = tracing_subscriber::fmt::layer()
         .with_writer(std::io::stderr)
         .with_ansi(std::io::stderr().is_terminal())

@@ -1,92 +1,174 @@
-//! Runs the slots that this node owns: checks readings, commits them in groups, publishes them
-//! live, and keeps the head small by sealing it.
+//! Runs the slots that this node owns, and routes everything else to its owner.
+//!
+//! [`owner`] commits in groups, seals, and publishes live. [`route`] splits a write or a query by
+//! owner, sends each part again if its slots have moved, and joins the answers. On one machine
+//! there is one owner, and nothing to split.
 
-mod committer;
-mod live;
-mod sealer;
+mod owner;
+mod route;
 mod validate;
 
-use std::{sync::Arc, thread};
+use std::{sync::Arc, time::Duration};
 
-pub use live::{Position, Subscription, Update};
-use storage::{Rules, Shard, Write};
-use tokio::{
-    runtime::Handle,
-    sync::{mpsc, oneshot},
+use cluster::{Member, View};
+use model::Slots;
+use owner::Post;
+pub use route::{
+    Aggregates, CALL_PATH, Follower, Latest, Outgoing, PeerSettings, Periods, Question, Readings,
+    Update, Written,
 };
+use serde::{Deserialize, Serialize};
+use storage::{DataFolder, Postgres, Rules, Store};
+use tokio::sync::{Semaphore, watch};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 pub use validate::{Untimely, remove_untimely};
 
-/// Writes that may wait for the committer. Senders bound the bytes that these hold.
-const QUEUE: usize = 8192;
-
-/// Either way, the sender should try again later.
-#[derive(Debug, Clone, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error, Serialize, Deserialize)]
 pub enum Error {
-    #[error("the server is taking in more than it can store; send this again in a moment")]
-    Overloaded,
-    #[error("the readings could not be stored: {0}; send them again later")]
-    Failed(String),
+    /// Its slots are changing hands, or their owner does not answer. Routing tries again.
+    #[error("{0}")]
+    Moving(String),
+    #[error("{0}")]
+    Busy(String),
+    /// Storage is failing.
+    #[error("{0}")]
+    Unavailable(String),
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{0}")]
+    Internal(String),
 }
 
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl From<storage::Error> for Error {
+    fn from(error: storage::Error) -> Self {
+        match error {
+            storage::Error::Fenced => Self::Moving(error.to_string()),
+            storage::Error::Damaged(_) => Self::Internal(error.to_string()),
+            storage::Error::Refused(_) => Self::Invalid(error.to_string()),
+            _ => Self::Unavailable(error.to_string()),
+        }
+    }
+}
+
+impl From<query::Error> for Error {
+    fn from(error: query::Error) -> Self {
+        match error {
+            query::Error::Storage(error) => error.into(),
+            query::Error::BucketTooLarge(_) => Self::Invalid(error.to_string()),
+        }
+    }
+}
+
+/// Work that computes takes a seat, which bounds the threads and the memory that it can hold.
+pub fn seats() -> usize {
+    2 * std::thread::available_parallelism().map_or(2, usize::from)
+}
+
+/// Runs work that computes on a thread where it stalls nothing else.
+pub async fn compute<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(|panic| Error::Internal(panic.to_string()))
+}
+
+/// Clones share it.
+#[derive(Debug, Clone)]
+pub struct Ingest(Arc<Node>);
+
 #[derive(Debug)]
-pub struct Ingest {
-    shard: Arc<Shard>,
-    queue: mpsc::Sender<committer::Waiting>,
-    live: Arc<live::Feed>,
+struct Node {
+    own: watch::Sender<Member>,
+    view: watch::Receiver<View>,
+    /// One for each shard.
+    posts: Vec<Post>,
+    /// `None` on one machine.
+    peers: Option<route::Peers>,
+    rules: watch::Sender<Rules>,
+    query_seats: Arc<Semaphore>,
+    encoding_seats: Semaphore,
+    /// For queries that are being put together from several owners.
+    joining_seats: Semaphore,
     stopping: CancellationToken,
-    threads: TaskTracker,
+    keepers: TaskTracker,
 }
 
 impl Ingest {
-    pub fn start(shard: Arc<Shard>, rules: Rules) -> Self {
-        let (queue, waiting) = mpsc::channel(QUEUE);
-        let live = Arc::new(live::Feed::new(&shard));
-        let (stopping, threads) = (CancellationToken::new(), TaskTracker::new());
-        let sealer = Arc::new(sealer::Sealer::new(shard.clone()));
-        let committer = committer::Committer {
-            shard: shard.clone(),
-            rules,
-            live: live.clone(),
-            sealer: sealer.clone(),
-        };
-        on_own_thread("commit", threads.track_future(committer.run(waiting, stopping.clone())));
-        on_own_thread("seal", threads.track_future(sealer.run(stopping.clone())));
-        threads.close();
-        Self { shard, queue, live, stopping, threads }
+    fn new(
+        own: Member,
+        view: watch::Receiver<View>,
+        posts: Vec<Post>,
+        peers: Option<route::Peers>,
+        rules: Rules,
+    ) -> Self {
+        Self(Arc::new(Node {
+            own: watch::Sender::new(own),
+            view,
+            posts,
+            peers,
+            rules: watch::Sender::new(rules),
+            query_seats: Arc::new(Semaphore::new(seats())),
+            encoding_seats: Semaphore::new(seats()),
+            joining_seats: Semaphore::new(4 * seats()),
+            stopping: CancellationToken::new(),
+            keepers: TaskTracker::new(),
+        }))
     }
 
-    /// Returns once the write is on disk and visible to queries, with its verdict filled in.
-    pub async fn commit(&self, write: Write) -> Result<Write, Error> {
-        let stopped = || Error::Failed("the server is stopping".into());
-        let (reply, outcome) = oneshot::channel();
-        self.queue.try_send((write, reply)).map_err(|refusal| match refusal {
-            mpsc::error::TrySendError::Full(_) => Error::Overloaded,
-            mpsc::error::TrySendError::Closed(_) => stopped(),
-        })?;
-        outcome.await.map_err(|_| stopped())?
+    /// Owns every slot of a folder.
+    pub async fn alone(folder: DataFolder, url: &str, rules: Rules) -> storage::Result<Self> {
+        let (view, post) = (View::alone(url), Post::new(Store::Folder(folder), Slots::ALL));
+        let ingest =
+            Self::new(view.members[0].clone(), watch::channel(view).1, vec![post], None, rules);
+        let tenure = ingest.open(&ingest.0.posts[0], Slots::ALL, 0).await?;
+        ingest.0.keepers.spawn(ingest.clone().keep(0, Some(tenure)));
+        Ok(ingest)
     }
 
-    /// Commits after `position`, or from now on.
-    pub fn subscribe(&self, position: Option<Position>) -> Subscription {
-        self.live.subscribe(position)
+    /// Owns whichever slots `view` gives it. Each shard comes with the slots that it stores.
+    pub fn join(
+        own: Member,
+        view: watch::Receiver<View>,
+        shards: Vec<(Postgres, Slots)>,
+        peers: PeerSettings,
+        rules: Rules,
+    ) -> Result<Self> {
+        let posts =
+            shards.iter().map(|(shard, slots)| Post::new(Store::Postgres(shard.clone()), *slots));
+        let ingest = Self::new(own, view, posts.collect(), Some(route::Peers::new(peers)?), rules);
+        for (post, (shard, slots)) in shards.into_iter().enumerate() {
+            ingest.0.keepers.spawn(ingest.clone().keep(post, None));
+            ingest.0.keepers.spawn(ingest.clone().report_reach(shard, slots));
+        }
+        Ok(ingest)
     }
 
+    /// What this node has to say about itself.
+    pub fn own(&self) -> watch::Receiver<Member> {
+        self.0.own.subscribe()
+    }
+
+    pub fn view(&self) -> View {
+        self.0.view.borrow().clone()
+    }
+
+    pub fn set_rules(&self, rules: Rules) {
+        self.0.rules.send_replace(rules);
+    }
+
+    /// How long a request waits for slots that are changing hands.
+    pub fn patience(&self) -> Duration {
+        self.0.peers.as_ref().map_or(Duration::ZERO, |peers| peers.patience)
+    }
+
+    /// Whether the threads of every slot that it serves are alive.
     pub fn is_running(&self) -> bool {
-        self.threads.len() == 2
+        self.0.posts.iter().filter_map(|post| post.tenure().ok()).all(|tenure| tenure.is_running())
     }
 
-    /// Finishes the commit in hand, seals the head and closes the shard.
+    /// Finishes the commits in hand, and seals the heads.
     pub async fn stop(&self) {
-        self.stopping.cancel();
-        self.threads.wait().await;
-        self.shard.close().await;
+        self.0.stopping.cancel();
+        self.0.keepers.close();
+        self.0.keepers.wait().await;
     }
-}
-
-/// For work that computes between its waits, and would stall the runtime's own threads.
-fn on_own_thread(name: &str, work: impl Future<Output = ()> + Send + 'static) {
-    let runtime = Handle::current();
-    let thread = thread::Builder::new().name(name.into()).spawn(move || runtime.block_on(work));
-    thread.expect("the system can start a thread");
 }

@@ -8,15 +8,30 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 
 pub const SESSION_COOKIE: &str = "airshed_session";
 
-/// The caller behind a request's token or session cookie.
-pub fn identify(app: &App, request: &Request) -> app::Result<Caller> {
+/// Those that bring readings. They must go on at full speed, even with the catalog down.
+const WRITE_PATHS: [&str; 3] = ["/write", "/api/v2/write", "/api/v1/uplink"];
+
+/// The caller behind a request's token or session cookie. In a cluster, the request also gets to
+/// see what other nodes have changed.
+pub fn identify(app: &App, request: &Request) -> impl Future<Output = app::Result<Caller>> + use<> {
+    let (app, secret, is_write) =
+        (app.clone(), secret_of(request), WRITE_PATHS.contains(&request.uri().path()));
+    async move {
+        let secret = secret?;
+        if let (true, Ok(caller)) = (is_write, app.authenticate(&secret)) {
+            return Ok(caller);
+        }
+        let caught_up = app.catch_up().await;
+        app.authenticate(&secret).or_else(|unknown| caught_up.and(Err(unknown)))
+    }
+}
+
+fn secret_of(request: &Request) -> app::Result<String> {
     let headers = request.headers();
     if let Some(authorization) = headers.get(header::AUTHORIZATION) {
-        let token =
-            authorization.to_str().ok().and_then(token_in).ok_or(Error::Unauthenticated(
-                "the Authorization header is not understood; send `Authorization: Bearer TOKEN`",
-            ))?;
-        return app.authenticate(&token);
+        return authorization.to_str().ok().and_then(token_in).ok_or(Error::Unauthenticated(
+            "the Authorization header is not understood; send `Authorization: Bearer TOKEN`",
+        ));
     }
     let cookies = CookieJar::from_headers(headers);
     let session = cookies.get(SESSION_COOKIE).ok_or(Error::Unauthenticated(
@@ -25,7 +40,7 @@ pub fn identify(app: &App, request: &Request) -> app::Result<Caller> {
     if !request.method().is_safe() {
         refuse_cross_site(headers)?;
     }
-    app.authenticate(session.value())
+    Ok(session.value().into())
 }
 
 /// InfluxDB 1 clients can only send a password, so that is taken as the token.

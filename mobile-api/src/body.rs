@@ -1,8 +1,12 @@
 //! Reads the body of a write within bounds: on its own size, and on all bodies in memory together.
 
-use std::{io::Read, sync::Arc, time::Duration};
+use std::{
+    io::Read,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
-use app::Error;
+use app::{App, Error};
 use axum::{
     body::BodyDataStream,
     extract::Request,
@@ -20,9 +24,13 @@ const STALL: Duration = Duration::from_secs(30);
 const DISCARD_FOR: Duration = Duration::from_secs(5);
 const STEP: usize = 256 << 10;
 
-/// Room for two bodies of the largest size, counted in KiB.
-#[derive(Debug, Clone)]
-pub struct Budget {
+/// Follows the limit as the settings change.
+#[derive(Clone)]
+pub struct Budget(App, Arc<Mutex<Room>>);
+
+/// For two bodies of the largest size, counted in KiB.
+#[derive(Clone)]
+struct Room {
     limit: usize,
     free: Arc<Semaphore>,
 }
@@ -34,7 +42,7 @@ pub struct Received {
 }
 
 struct Share {
-    budget: Budget,
+    budget: Room,
     held: Option<OwnedSemaphorePermit>,
 }
 
@@ -56,7 +64,29 @@ impl Share {
 }
 
 impl Budget {
-    pub fn new(limit: usize) -> Self {
+    pub fn of(app: &App) -> Self {
+        Self(app.clone(), Arc::new(Mutex::new(Room::new(0))))
+    }
+
+    /// Reads and decompresses a body, if `allowed`.
+    pub async fn receive(
+        &self,
+        request: Request,
+        allowed: app::Result<()>,
+    ) -> app::Result<Received> {
+        let room = {
+            let (mut room, limit) = (self.1.lock().unwrap(), self.0.settings().limits.write_bytes);
+            if room.limit != limit {
+                *room = Room::new(limit);
+            }
+            room.clone()
+        };
+        room.receive(request, allowed).await
+    }
+}
+
+impl Room {
+    fn new(limit: usize) -> Self {
         Self { limit, free: Arc::new(Semaphore::new(2 * limit.div_ceil(1024))) }
     }
 
@@ -71,12 +101,7 @@ impl Budget {
         )))
     }
 
-    /// Reads and decompresses a body, if `allowed`.
-    pub async fn receive(
-        &self,
-        request: Request,
-        allowed: app::Result<()>,
-    ) -> app::Result<Received> {
+    async fn receive(&self, request: Request, allowed: app::Result<()>) -> app::Result<Received> {
         let (head, body) = request.into_parts();
         let mut stream = body.into_data_stream();
         let read = async {

@@ -6,6 +6,7 @@
 mod admin;
 mod auth;
 mod body;
+mod cluster;
 mod csv;
 mod error;
 mod gateways;
@@ -34,16 +35,8 @@ use utoipa::openapi::{
 };
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-/// Whether the node can serve. Needs no token.
-#[utoipa::path(get, path = "/health", tag = "node", security(()),
-    responses((status = 200, description = "Serving"), (status = 503, body = error::Problem)))]
-async fn health(State(app): State<App>) -> Result<&'static str, ApiError> {
-    let not_yet = || app::Error::Unavailable("the server is starting or stopping".into()).into();
-    app.is_healthy().then_some("ok\n").ok_or_else(not_yet)
-}
-
 fn open() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(health))
+    OpenApiRouter::new().routes(routes!(cluster::health))
 }
 
 fn closed() -> OpenApiRouter<App> {
@@ -70,6 +63,8 @@ fn closed() -> OpenApiRouter<App> {
         .routes(routes!(admin::tokens, admin::create_token))
         .routes(routes!(admin::revoke_token))
         .routes(routes!(admin::audit_log))
+        .routes(routes!(cluster::cluster))
+        .routes(routes!(cluster::settings, cluster::change_settings))
 }
 
 fn document() -> openapi::OpenApi {
@@ -82,7 +77,7 @@ fn document() -> openapi::OpenApi {
 }
 
 pub fn open_routes() -> Router<App> {
-    open().into()
+    Router::from(open()).merge(cluster::peer_routes())
 }
 
 pub fn routes(app: &App) -> Router<App> {
@@ -97,12 +92,12 @@ pub fn routes(app: &App) -> Router<App> {
             let problem = error::Problem::new(format!("this route does not take {method}"));
             (StatusCode::METHOD_NOT_ALLOWED, Json(problem))
         })
-        .layer(Extension(body::Budget::new(app.settings.limits.write_bytes)))
+        .layer(Extension(body::Budget::of(app)))
         .layer(axum::middleware::from_fn_with_state(app.clone(), guard))
 }
 
 async fn guard(State(app): State<App>, mut request: Request, next: Next) -> Response {
-    match identify(&app, &request) {
+    match identify(&app, &request).await {
         Ok(caller) => {
             request.extensions_mut().insert(caller);
             next.run(request).await

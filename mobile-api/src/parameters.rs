@@ -96,7 +96,7 @@ impl Parameters {
         if from > to {
             return Err(Invalid("`from` is later than `to`; swap them".into()));
         }
-        let site = app.settings.site.reference_temperature;
+        let site = app.settings().site.reference_temperature;
         Ok(Selection {
             stations: parse_all(&self.station)?,
             quantities: parse_all(&self.quantity)?,
@@ -105,6 +105,7 @@ impl Parameters {
             reference_temperature: Site::check_reference_temperature(
                 self.reference_temperature.unwrap_or(site),
             )?,
+            slots: model::Slots::ALL,
         })
     }
 
@@ -131,7 +132,7 @@ impl Parameters {
             statistics = Statistic::DEFAULT.into();
         }
         let zone = self.tz.as_deref().map(|name| restore_plus(name).parse()).transpose()?;
-        let zone = zone.unwrap_or_else(|| app.settings.site.time_zone.clone());
+        let zone = zone.unwrap_or_else(|| app.settings().site.time_zone.clone());
         Ok(Grouping { step: step.parse()?, zone, statistics })
     }
 

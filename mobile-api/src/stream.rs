@@ -39,7 +39,7 @@ pub async fn stream(
     headers: HeaderMap,
 ) -> Result<impl IntoResponse, ApiError> {
     let after = headers.get("last-event-id").map(|id| id.to_str().unwrap_or_default());
-    let live = app.stream(&caller, Parameters::of(&uri)?.selection(&app)?, after)?;
+    let live = app.stream(&caller, Parameters::of(&uri)?.selection(&app)?, after).await?;
     let greeting = message(&live, Event::Heartbeat).retry(std::time::Duration::from_secs(1));
     let events = stream::unfold(live, async |mut live| {
         let event = live.next(JsonSeries::new(&[])).await?;

@@ -12,7 +12,7 @@ pub struct Batch {
     quantity_numbers: HashMap<Quantity, u32>,
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, serde::Serialize, serde::Deserialize)]
 pub struct Entry {
     /// A position in [`Batch::stations`].
     pub station: u32,

@@ -7,7 +7,7 @@ use jiff::{
     civil::DateTime,
     tz::{Offset, TimeZone},
 };
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{Invalid, quoted};
 
@@ -41,8 +41,8 @@ pub fn parse_rfc3339(text: &str) -> Result<Millis, Invalid> {
 }
 
 /// The clock that people at a site read: an IANA zone or a fixed offset.
-#[derive(Debug, Clone, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
 pub struct Zone {
     name: String,
     rules: TimeZone,
@@ -94,6 +94,12 @@ impl TryFrom<String> for Zone {
 
     fn try_from(name: String) -> Result<Self, Invalid> {
         name.parse()
+    }
+}
+
+impl From<Zone> for String {
+    fn from(zone: Zone) -> Self {
+        zone.name
     }
 }
 

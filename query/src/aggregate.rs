@@ -21,7 +21,7 @@ use crate::{
 /// A percentile holds its bucket's values in memory. This is a year at one a second.
 const PERCENTILE_READINGS: usize = 32_000_000;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub struct Grouping {
     pub step: Step,
     pub zone: Zone,
@@ -29,7 +29,7 @@ pub struct Grouping {
 }
 
 /// One series' buckets, in columns. Buckets with no counting reading are left out.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct Aggregated {
     pub start: Vec<Millis>,
     pub end: Vec<Millis>,

@@ -11,7 +11,7 @@ use model::{
 /// 1970-01-05, so that weeks start on Mondays.
 const FIRST_MONDAY: Millis = 4 * DAY;
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Step {
     /// Shorter than a day, counted from each local midnight.
     Within(Millis),

@@ -16,8 +16,9 @@ use std::ops::Range;
 
 pub use aggregate::{Aggregated, Grouping, aggregates};
 pub use buckets::{Buckets, Step};
-use model::{Millis, Quantity, StationId, Unit};
+use model::{Millis, Quantity, Slots, StationId, Unit};
 pub use readings::{committed, latest, readings};
+use serde::{Deserialize, Serialize};
 pub use statistic::Statistic;
 
 /// Wider than any reading's time, and within the calendar's range.
@@ -38,7 +39,7 @@ impl From<storage::Damage> for Error {
 }
 
 /// Which readings, and in what unit. An empty list means all.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Selection {
     pub stations: Vec<StationId>,
     pub quantities: Vec<Quantity>,
@@ -47,10 +48,12 @@ pub struct Selection {
     pub unit: Option<Unit>,
     /// °C
     pub reference_temperature: f64,
+    /// Of the stations that this owner is to answer for.
+    pub slots: Slots,
 }
 
 /// What a run of results belongs to.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Series {
     pub station: StationId,
     pub quantity: Quantity,
@@ -58,14 +61,14 @@ pub struct Series {
 }
 
 /// Where a page of results starts.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Bookmark {
     pub station: StationId,
     pub quantity: Quantity,
     pub time: Millis,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Page {
     pub start: Option<Bookmark>,
     /// Readings or buckets.
@@ -74,4 +77,15 @@ pub struct Page {
 
 impl Page {
     pub const ALL: Self = Self { start: None, rows: usize::MAX };
+}
+
+/// Takes a query's results a series at a time, on the query's thread.
+pub trait Sink<Rows: ?Sized>: Send + 'static {
+    fn add(&mut self, series: &Series, rows: &Rows);
+}
+
+impl<Rows: ToOwned<Owned: Send + 'static> + ?Sized> Sink<Rows> for Vec<(Series, Rows::Owned)> {
+    fn add(&mut self, series: &Series, rows: &Rows) {
+        self.push((series.clone(), rows.to_owned()));
+    }
 }

@@ -72,11 +72,12 @@ pub fn committed(
     commit: &Commit,
     mut visit: impl FnMut(&Series, &[Point]),
 ) -> Result<(), Error> {
-    let Selection { stations, quantities, .. } = selection;
+    let Selection { stations, quantities, slots, .. } = selection;
     let mut converted = Vec::new();
     let take = |station: &StationId, quantity: &Quantity, points: &[Point]| {
         if (stations.is_empty() || stations.contains(station))
             && (quantities.is_empty() || quantities.contains(quantity))
+            && slots.holds(station.as_str())
             && let Some(info) = shard.one_series(station, quantity)
         {
             let (series, mut converter) = Converter::new(selection, &info);

@@ -2,7 +2,7 @@ use std::{fmt, str::FromStr};
 
 use model::{Invalid, quoted};
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Statistic {
     Mean,
     Min,

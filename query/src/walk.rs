@@ -67,8 +67,8 @@ impl<'a> Walk<'a> {
     }
 
     fn list(&mut self, from: Bound<&StationId>) {
-        let Selection { stations, quantities, .. } = self.selection;
-        let series = self.shard.series(stations, quantities, from, SERIES_AT_ONCE);
+        let Selection { stations, quantities, slots, .. } = self.selection;
+        let series = self.shard.series(*slots, stations, quantities, from, SERIES_AT_ONCE);
         let may_go_on = series.len() >= SERIES_AT_ONCE;
         self.listed_to = series.last().filter(|_| may_go_on).map(|last| last.station.clone());
         self.upcoming = series.into();

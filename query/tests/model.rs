@@ -117,6 +117,7 @@ impl World {
             period: a.min(b)..a.max(b),
             unit: None::<Unit>,
             reference_temperature: 25.0,
+            slots: model::Slots::ALL,
         }
     }
 

@@ -6,7 +6,7 @@ use crate::{
     config::Config,
     embedded,
     http::Listener,
-    server::{DEFAULT_HTTP, Server},
+    server::{DEFAULT_HTTP, Server, offer_setup},
 };
 
 #[derive(clap::Args)]
@@ -34,9 +34,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     let (app, url) = (server.app.clone(), server.url.clone());
     let work = async {
         let gateway = embedded::start(&app, &arguments.data, arguments.mqtt, config.tls.as_ref())?;
-        if let Some(code) = app.new_setup_code().await? {
-            println!("Create the first administrator at {url}/setup?code={code}");
-        }
+        offer_setup(&app, &url).await?;
         app.begin_serving();
         match gateway {
             Some(mut gateway) => Err(gateway.failure().await.into()),

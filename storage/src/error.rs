@@ -18,7 +18,11 @@ pub enum Error {
     Open { path: PathBuf, cause: String },
     #[error("the database failed: {0}")]
     Database(sqlx::Error),
-    #[error("another process has taken over these readings; restart this one")]
+    #[error("the database refused a value: {0}")]
+    Refused(String),
+    #[error("shard {shard} has no usable primary ({cause})")]
+    NoPrimary { shard: String, cause: String },
+    #[error("another node has taken over these readings")]
     Fenced,
     #[error("{0}; stop the server and run `airshed verify`")]
     Damaged(Damage),
@@ -37,7 +41,7 @@ impl From<Damage> for Error {
 }
 
 /// Stored bytes that cannot be trusted.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error, serde::Serialize, serde::Deserialize)]
 #[error("damage in {place}: {cause}")]
 pub struct Damage {
     pub place: String,

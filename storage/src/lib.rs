@@ -2,16 +2,17 @@
 
 pub mod catalog;
 mod codec;
+mod database;
 mod error;
 mod folder;
 mod shard;
-mod sqlite;
 
 pub use catalog::Catalog;
 pub use codec::summary::Hour;
+pub use database::postgres::{MemberState, Postgres, PostgresSettings};
 pub use error::{Damage, Error, Result};
 pub use folder::DataFolder;
 pub use shard::{
     Backlog, Cause, Commit, Detail, READ_STATIONS, Rules, Scratch, Sealing, Segment, SeriesInfo,
-    Shard, Verdict, Verification, View, Write,
+    Shard, Store, Verdict, Verification, View, Write,
 };

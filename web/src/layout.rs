@@ -80,7 +80,7 @@ impl Page<'_> {
             self.title,
             html! {
                 header.top {
-                    a.brand href="/" { img src="/static/icon.svg" alt=""; (self.app.settings.site.name) }
+                    a.brand href="/" { img src="/static/icon.svg" alt=""; (self.app.settings().site.name) }
                     nav aria-label="Sections" {
                         @for (path, name, permission) in sections {
                             @if self.caller.role.may(permission) {

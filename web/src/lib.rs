@@ -60,7 +60,7 @@ pub fn router(app: App) -> Router {
 
 /// Shows the sign-in form in place of any page.
 async fn guard(State(app): State<App>, mut request: Request, next: Next) -> Response {
-    match mobile_api::identify(&app, &request) {
+    match mobile_api::identify(&app, &request).await {
         Ok(caller) => {
             request.extensions_mut().insert(caller);
             next.run(request).await

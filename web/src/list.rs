@@ -12,7 +12,7 @@ pub struct Older {
 }
 
 pub fn heading(app: &App, title: &str, about: &str) -> Markup {
-    html! { div.heading { h1 { (title) } p.muted { (about) " Times are in " (app.settings.site.time_zone) "." } } }
+    html! { div.heading { h1 { (title) } p.muted { (about) " Times are in " (app.settings().site.time_zone) "." } } }
 }
 
 pub fn list_page(app: &App, caller: &Caller, title: &str, about: &str, content: Markup) -> Markup {
@@ -37,5 +37,5 @@ pub fn table(headings: &[&str], rows: Vec<Markup>, empty: &str, oldest: Option<i
 }
 
 pub fn when(app: &App, time: i64) -> Markup {
-    html! { td.when { (text::local_time(&app.settings.site.time_zone, time)) } }
+    html! { td.when { (text::local_time(&app.settings().site.time_zone, time)) } }
 }

@@ -29,7 +29,7 @@ pub struct Choice {
 async fn statuses(app: &App, caller: &Caller, quantity: &Quantity) -> PageResult<Vec<Status>> {
     let unit = Some(quantity.default_unit());
     let selection = Selection { quantities: vec![quantity.clone()], unit, ..app.select_all() };
-    Ok(Status::all(app, app.latest(caller, selection, query::Page::ALL, Vec::new()).await?.0))
+    Ok(Status::of(app, caller, selection).await?)
 }
 
 pub async fn page(

@@ -111,10 +111,7 @@ pub async fn page(
 ) -> PageResult {
     let station = app.station(&caller, &choice.id.parse()?)?;
     let selection = Selection { stations: vec![station.id.clone()], ..app.select_all() };
-    let statuses = Status::all(
-        &app,
-        app.latest(&caller, selection.clone(), query::Page::ALL, Vec::new()).await?.0,
-    );
+    let statuses = Status::of(&app, &caller, selection.clone()).await?;
     let window = Window::new(&station, &choice, &statuses)?;
     let length = window.period.end - window.period.start;
 
@@ -128,9 +125,9 @@ pub async fn page(
             statistics: chart::STATISTICS.into(),
         };
         let selection = Selection { period: window.period.clone(), ..selection };
-        history = Some(
-            app.aggregates(&caller, selection, grouping, query::Page::ALL, Vec::new()).await?.0,
-        );
+        let buckets = app.aggregates(&caller, selection, grouping, query::Page::ALL, Vec::new());
+        let series = Vec::from_iter(statuses.iter().map(|status| &status.series));
+        history = Some((buckets.await?.0, app.longest_normal_waits(&caller, &series).await?));
     }
 
     let stream = Some(text::address("/api/v1/stream", &[("station", station.id.as_str())]));
@@ -148,10 +145,10 @@ pub async fn page(
             @for status in &statuses { (value_card(status)) }
             @if statuses.is_empty() { p.card.muted { "This station has sent no readings yet." } }
         }
-        @if let Some(history) = history {
+        @if let Some((history, waits)) = history {
             div #history data-live {
-                (window.controls(&app.settings.site.time_zone))
-                div.charts { @for status in &statuses { (chart_card(&app, &window, &status.series, &history)) } }
+                (window.controls(&app.settings().site.time_zone))
+                div.charts { @for (status, wait) in statuses.iter().zip(waits) { (chart_card(&app, &window, &status.series, wait, &history)) } }
                 p.muted { "The line is the mean, and the band runs from minimum to maximum. Grey along the foot marks a gap." }
             }
         }
@@ -174,6 +171,7 @@ fn chart_card(
     app: &App,
     window: &Window,
     series: &Series,
+    longest_wait: Millis,
     history: &[(Series, Aggregated)],
 ) -> Markup {
     let found = history.iter().find(|(other, _)| other.quantity == series.quantity);
@@ -189,8 +187,7 @@ fn chart_card(
                 }
             }
             @if let Some((_, buckets)) = found {
-                @let longest_wait = app.longest_normal_wait(&series.station, &series.quantity);
-                @let (period, zone) = (window.period.clone(), &app.settings.site.time_zone);
+                @let (period, zone) = (window.period.clone(), &app.settings().site.time_zone);
                 (Chart { buckets, period, zone, longest_wait, is_direction }.render())
             } @else {
                 p.nothing { "No valid readings in this period" }

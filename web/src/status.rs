@@ -1,10 +1,10 @@
 //! How a series' newest reading is to be shown. No data is never good news: only a fresh reading
 //! that counts gets a level.
 
-use app::App;
+use app::{App, Caller, SHORTEST_SILENCE};
 use maud::{Markup, html};
 use model::{Flag, Point, Quantity, time};
-use query::Series;
+use query::{Page, Selection, Series};
 
 use crate::text;
 
@@ -46,17 +46,30 @@ impl State {
 }
 
 impl Status {
-    pub fn all(app: &App, latest: Vec<(Series, Vec<Point>)>) -> Vec<Self> {
-        latest.into_iter().map(|(series, points)| Self::new(app, series, points[0])).collect()
+    pub async fn of(app: &App, caller: &Caller, selection: Selection) -> app::Result<Vec<Self>> {
+        let (latest, _) =
+            app.latest(caller, selection, Page::ALL, Vec::<(Series, Vec<Point>)>::new()).await?;
+        let now = time::now();
+        let age =
+            |points: &[Point]| Some(now - points[0].time).filter(|&age| age > SHORTEST_SILENCE);
+        let quiet = Vec::from_iter(
+            latest.iter().filter_map(|(series, points)| age(points).and(Some(series))),
+        );
+        let mut waits = app.longest_normal_waits(caller, &quiet).await?.into_iter();
+        let status = |(series, points): (Series, Vec<Point>)| {
+            let is_silent = age(&points).is_some_and(|age| Some(age) > waits.next());
+            Self::new(app, series, points[0], is_silent)
+        };
+        Ok(latest.into_iter().map(status).collect())
     }
 
-    fn new(app: &App, series: Series, newest: Point) -> Self {
+    fn new(app: &App, series: Series, newest: Point, is_silent: bool) -> Self {
         let quantity = &series.quantity;
-        let reference = app.settings.site.reference_temperature;
+        let reference = app.settings().site.reference_temperature;
         let conversion = series.unit.conversion(quantity.default_unit(), quantity, reference);
         let value = conversion.map_or(f64::NAN, |conversion| conversion.apply(newest.value));
         let state = match bands(quantity) {
-            _ if app.is_silent(&series, &newest) => State::Silent,
+            _ if is_silent => State::Silent,
             _ if !newest.counts() => State::Flagged,
             Some(_) if newest.flag == Flag::OverRange => State::Level(3),
             bands => State::Level(bands.iter().flatten().filter(|&&from| value >= from).count()),

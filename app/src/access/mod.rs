@@ -15,10 +15,7 @@ use model::{Millis, quoted, time};
 pub use people::{MIN_PASSWORD_CHARS, SESSION_DAYS};
 pub use role::{Permission, Role};
 use sha2::{Digest, Sha256};
-use storage::{
-    Catalog,
-    catalog::{AuditEntry, Credential},
-};
+use storage::catalog::{AuditEntry, Credential};
 pub use tokens::Token;
 use tokio::sync::Semaphore;
 
@@ -96,30 +93,25 @@ pub(crate) struct Access {
     setup_code: Mutex<Option<Hash>>,
     /// Each check of a password takes 19 MB and some CPU, so they take turns.
     password_checks: Semaphore,
-    /// Keeps an older list of credentials from overwriting a newer one.
-    reloading: tokio::sync::Mutex<()>,
+}
+
+pub fn check_admin_token(token: Option<&str>) -> Result<()> {
+    match token.is_some_and(|token| token.chars().count() < MIN_TOKEN_CHARS) {
+        true => Err(Error::Invalid(format!(
+            "AIRSHED_ADMIN_TOKEN needs {MIN_TOKEN_CHARS} characters or more; \
+             `openssl rand -hex 32` makes one"
+        ))),
+        false => Ok(()),
+    }
 }
 
 impl Access {
-    pub async fn load(catalog: &Catalog, admin_token: Option<&str>) -> Result<Self> {
-        let mut callers: HashMap<_, _> =
-            catalog.credentials().await?.iter().filter_map(Self::entry).collect();
-        if let Some(token) = admin_token {
-            if token.chars().count() < MIN_TOKEN_CHARS {
-                return Err(Error::Invalid(format!(
-                    "AIRSHED_ADMIN_TOKEN needs {MIN_TOKEN_CHARS} characters or more; \
-                     `openssl rand -hex 32` makes one"
-                )));
-            }
-            callers.insert(hash(token), Caller::internal("admin token", Role::Administrator));
-        }
-        let password_checks = Semaphore::new(1);
-        Ok(Self {
-            callers: RwLock::new(callers),
-            setup_code: Mutex::default(),
-            password_checks,
-            reloading: Default::default(),
-        })
+    pub fn new(admin_token: Option<&str>) -> Result<Self> {
+        check_admin_token(admin_token)?;
+        let admin = admin_token
+            .map(|token| (hash(token), Caller::internal("admin token", Role::Administrator)));
+        let callers = RwLock::new(admin.into_iter().collect());
+        Ok(Self { callers, setup_code: Mutex::default(), password_checks: Semaphore::new(1) })
     }
 
     fn entry(credential: &Credential) -> Option<(Hash, Caller)> {
@@ -171,9 +163,12 @@ impl App {
     }
 
     /// Brings the credentials in memory up to date with the catalog.
-    async fn reload_access(&self) -> Result<()> {
-        let _in_order = self.access.reloading.lock().await;
+    pub(crate) async fn reload_access(&self) -> Result<()> {
+        let _in_order = self.reloading.lock().await;
         let credentials = self.catalog.credentials().await?;
+        if self.awaits_setup() && self.catalog.has_users().await? {
+            *self.access.setup_code.lock().unwrap() = None;
+        }
         let mut callers = self.access.callers.write().unwrap();
         callers.retain(|_, caller| caller.proof == Proof::Process);
         callers.extend(credentials.iter().filter_map(Access::entry));

@@ -68,7 +68,7 @@ impl App {
         let user = User { name: name.into(), role: role.to_string(), password_hash };
         let entry = AuditEntry::new(name, "became the first administrator", "");
         let added = self.catalog.add_first_user(&user, &entry).await?;
-        *self.access.setup_code.lock().unwrap() = None;
+        self.reload_access().await?;
         if !added {
             return Err(Error::Invalid("this site already has an administrator; sign in".into()));
         }

@@ -79,7 +79,12 @@ impl App {
                 () = sleep_until(until) => break,
             }
         }
-        Ok(Orders { time: time::now(), held_ms: began.elapsed().as_millis() as i64, ..orders })
+        Ok(Orders {
+            time: time::now(),
+            held_ms: began.elapsed().as_millis() as i64,
+            nodes: self.ingest_nodes(),
+            ..orders
+        })
     }
 
     async fn record_check_in(&self, caller: &Caller, check_in: &CheckIn) -> Result<()> {

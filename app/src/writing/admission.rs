@@ -92,7 +92,8 @@ impl App {
             &Vec::from_iter(untimely.map(|(entry, cause)| (entry, Refused::Time(cause)))),
         )?;
         let prepared = compute(move || app.prepare(&admin, trial, Default::default())).await?;
-        let stored = self.commit(caller, prepared).await?;
+        let stored = self.commit(caller, prepared, None).await?;
+        stored.is_whole()?;
         again(&stored.batch, &stored.refused)?;
         let (station, seconds) =
             (stored.batch.stations().first().map_or("", StationId::as_str), shift as f64 / 1e3);

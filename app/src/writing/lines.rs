@@ -62,7 +62,7 @@ impl App {
         caller.require(Permission::Write)?;
         let source = self.source(&caller.name).await?;
         let mut parser =
-            Parser::new(precision, time::now(), source, self.settings.limits.line_bytes);
+            Parser::new(precision, time::now(), source, self.settings().limits.line_bytes);
         let (mut report, mut held_up) = (WriteReport::default(), None);
         while !parser.is_done(&body) {
             let seat =
@@ -76,7 +76,9 @@ impl App {
             let (parsed, prepared);
             (parser, parsed, prepared) =
                 if seat.is_some() { compute(parse).await? } else { parse() };
-            let stored = self.store(caller, prepared).await?;
+            let seat = seat.filter(|_| prepared.keeps_its_seat());
+            let stored = self.store(caller, prepared, None).await?;
+            stored.is_whole()?;
             self.keep_bad_lines(caller, &parsed).await?;
             let temporary = stored.refused.iter().find(|(_, cause)| cause.is_temporary());
             held_up =

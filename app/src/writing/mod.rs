@@ -7,17 +7,18 @@ mod seats;
 mod sources;
 mod uplink;
 
+use std::time::Duration;
+
 pub use admission::{Admission, Admitted};
-use foldhash::HashMap;
-use ingest::Untimely;
+use ingest::{Outgoing, Untimely, Written};
 pub use lines::{BadLine, WriteReport};
-use model::{Batch, Entry, quoted, time};
+use model::{Batch, Entry, Slots, StationId, quoted, slot_of, time};
 pub use refusals::{RefusalList, RefusalRecord};
 pub(crate) use seats::Seats;
 pub(crate) use sources::Sources;
 use storage::{Cause, Write};
 
-use crate::{App, Caller, Permission, Result};
+use crate::{App, Caller, Error, Permission, Result};
 
 /// Why a reading was not stored.
 #[derive(Debug, Clone)]
@@ -64,9 +65,16 @@ impl Refused {
 
 /// A batch that has been checked and encoded.
 struct Prepared {
-    write: Write,
+    outgoing: Outgoing,
     refused: Vec<(Entry, Refused)>,
-    has_new_stations: bool,
+    new_stations: Vec<StationId>,
+}
+
+impl Prepared {
+    /// One that waits for other nodes must not keep writes for the rest from their seats.
+    fn keeps_its_seat(&self) -> bool {
+        matches!(self.outgoing, Outgoing::Encoded(_))
+    }
 }
 
 /// What became of a batch.
@@ -78,6 +86,12 @@ struct Stored {
     repeated: usize,
     /// In the order of their lines.
     refused: Vec<(Entry, Refused)>,
+    /// The readings of these slots must be sent again, and why.
+    held_up: Vec<(Slots, Error)>,
+}
+
+fn slots_of<'a>(stations: impl Iterator<Item = &'a StationId>) -> Slots {
+    stations.map(|station| slot_of(station.as_str())).collect()
 }
 
 impl App {
@@ -87,9 +101,8 @@ impl App {
         let mut refused: Vec<_> =
             untimely.into_iter().map(|(entry, cause)| (entry, Refused::Time(cause))).collect();
 
-        self.remove_excess_quantities(&mut batch, &mut refused);
         let unknown = self.stations.unknown(batch.stations().iter());
-        let limit = self.settings.limits.series;
+        let limit = self.settings().limits.series;
         let (room, cause) = match caller.role.may(Permission::CreateStations) {
             true => (
                 limit.saturating_sub(self.stations.len()),
@@ -104,59 +117,95 @@ impl App {
                 batch.entries.extract_if(.., is_unwelcome).map(|entry| (entry, cause.clone())),
             );
         }
-        Prepared {
-            write: spare.reused_for(batch),
-            refused,
-            has_new_stations: room > 0 && !unknown.is_empty(),
+        let mut has_readings =
+            vec![false; if unknown.is_empty() { 0 } else { batch.stations().len() }];
+        if !unknown.is_empty() {
+            batch.entries.iter().for_each(|entry| has_readings[entry.station as usize] = true);
         }
+        let new = unknown.into_iter().filter(|&station| has_readings[station]);
+        let new_stations = new.map(|station| batch.stations()[station].clone()).collect();
+        Prepared { outgoing: self.ingest.prepare(batch, spare), refused, new_stations }
     }
 
-    /// Storage enforces the limit exactly. This spares it from encoding what is far beyond.
-    fn remove_excess_quantities(&self, batch: &mut Batch, refused: &mut Vec<(Entry, Refused)>) {
-        let limit = self.settings.limits.quantities_per_station;
-        if batch.quantities().len() <= limit {
-            return;
+    /// Returns once the readings, and the record of those refused, are on disk. What needs the
+    /// catalog while that is down is held up, and holds up nothing else.
+    async fn store(
+        &self,
+        caller: &Caller,
+        prepared: Prepared,
+        limit: Option<Duration>,
+    ) -> Result<Stored> {
+        let mut stored = self.commit(caller, prepared, limit).await?;
+        let recorded = async {
+            self.check_unknown_stations(&stored).await?;
+            self.keep_refused_readings(caller, &stored).await
+        };
+        if let Err(error) = recorded.await {
+            let slots =
+                slots_of(stored.refused.iter().map(|(entry, _)| stored.batch.station(entry)));
+            stored.held_up.push((slots, error));
         }
-        let (mut is_excess, mut counts) = (HashMap::default(), vec![0; batch.stations().len()]);
-        for entry in &batch.entries {
-            is_excess.entry((entry.station, entry.quantity)).or_insert_with(|| {
-                counts[entry.station as usize] += 1;
-                counts[entry.station as usize] > limit
-                    && self.shard.one_series(batch.station(entry), batch.quantity(entry)).is_none()
-            });
-        }
-        let excess =
-            batch.entries.extract_if(.., |entry| is_excess[&(entry.station, entry.quantity)]);
-        refused
-            .extend(excess.map(|entry| (entry, Refused::Storage(Cause::TooManyQuantities(limit)))));
-    }
-
-    /// Returns once the readings, and the record of those refused, are on disk.
-    async fn store(&self, caller: &Caller, prepared: Prepared) -> Result<Stored> {
-        let stored = self.commit(caller, prepared).await?;
-        self.keep_refused_readings(caller, &stored).await?;
         Ok(stored)
     }
 
-    async fn commit(&self, caller: &Caller, prepared: Prepared) -> Result<Stored> {
-        let Prepared { mut write, mut refused, has_new_stations } = prepared;
-        if has_new_stations {
-            self.create_stations(caller, write.stations().cloned().collect()).await?;
+    /// Another node may have created one a moment ago.
+    async fn check_unknown_stations(&self, stored: &Stored) -> Result<()> {
+        let refused =
+            stored.refused.iter().filter(|(_, cause)| matches!(cause, Refused::UnknownStation));
+        let stations = Vec::from_iter(refused.map(|(entry, _)| stored.batch.station(entry)));
+        if !stations.is_empty() {
+            self.catch_up().await?;
         }
-        if write.readings() > 0 {
-            write = self.ingest.commit(write).await?;
+        match self.stations.unknown(stations.iter().copied()).len() == stations.len() {
+            true => Ok(()),
+            false => Err(Error::Unavailable("their station has only just been created".into())),
         }
-        let (batch, verdict) = write.finish();
+    }
+
+    async fn commit(
+        &self,
+        caller: &Caller,
+        prepared: Prepared,
+        limit: Option<Duration>,
+    ) -> Result<Stored> {
+        let (Prepared { outgoing, mut refused, new_stations }, mut held_up) =
+            (prepared, Vec::new());
+        if !new_stations.is_empty()
+            && let Err(error) = self.create_stations(caller, &new_stations).await
+        {
+            held_up.push((slots_of(new_stations.iter()), error));
+        }
+        let Written { batch, verdict, failed, spent } =
+            self.ingest.commit(outgoing, limit).await.map_err(|error| not_stored(error.into()))?;
+        held_up.extend(failed.into_iter().map(|(slots, error)| (slots, error.into())));
         refused.extend(
             verdict.refused.into_iter().map(|(entry, cause)| (entry, Refused::Storage(cause))),
         );
         refused.sort_by_key(|(entry, _)| entry.line);
         Ok(Stored {
             batch,
-            spent: write,
+            spent,
             stored: verdict.stored,
             repeated: verdict.repeated,
             refused,
+            held_up,
         })
+    }
+}
+
+/// Whatever went wrong, the sender should try again.
+fn not_stored(error: Error) -> Error {
+    match error {
+        Error::Busy(_) => error,
+        _ => Error::Unavailable(format!(
+            "some readings could not be stored: {error}; send them again later"
+        )),
+    }
+}
+
+impl Stored {
+    /// For a sender that can only send everything again.
+    fn is_whole(&self) -> Result<()> {
+        self.held_up.first().map_or(Ok(()), |(_, error)| Err(not_stored(error.clone())))
     }
 }

@@ -2,21 +2,20 @@ use std::sync::RwLock;
 
 use foldhash::HashMap;
 use model::SourceId;
-use storage::Catalog;
 
 use crate::{App, Result};
 
 /// The ids of senders and their devices, kept in memory in front of the catalog.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Sources(RwLock<HashMap<String, SourceId>>);
 
-impl Sources {
-    pub async fn load(catalog: &Catalog) -> Result<Self> {
-        Ok(Self(RwLock::new(catalog.sources().await?.into_iter().collect())))
-    }
-}
-
 impl App {
+    pub(crate) async fn reload_sources(&self) -> Result<()> {
+        let sources = self.catalog.sources().await?;
+        self.sources.0.write().unwrap().extend(sources);
+        Ok(())
+    }
+
     pub(super) async fn source(&self, name: &str) -> Result<SourceId> {
         if let Some(&id) = self.sources.0.read().unwrap().get(name) {
             return Ok(id);

@@ -1,4 +1,7 @@
-use std::collections::BTreeMap;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use foldhash::HashMap;
 use model::{
@@ -12,6 +15,8 @@ use crate::{App, Caller, Error, Permission, Result, compute};
 const MAX_DEVICES: usize = 20_000;
 const MAX_READINGS: usize = 1_000_000;
 const MAX_BYTES: usize = 16 << 20;
+/// A gateway sends one batch at a time, so a slow owner must not hold its other stations up.
+const OWNERS_ANSWER_WITHIN: Duration = Duration::from_secs(2);
 
 fn too_large() -> Error {
     Error::TooLarge(format!(
@@ -44,21 +49,43 @@ impl App {
     }
 
     /// Stores a gateway's readings, and says for each station whether it may forget them.
-    pub async fn write_readings(&self, caller: &Caller, readings: Vec<Reading>) -> Result<Receipt> {
+    pub async fn write_readings(
+        &self,
+        caller: &Caller,
+        mut readings: Vec<Reading>,
+    ) -> Result<Receipt> {
         caller.require(Permission::Write)?;
         let mut sources = HashMap::default();
         for reading in &readings {
-            sources.entry(reading.device.clone()).or_insert(SourceId::default());
+            sources.entry(reading.device.clone()).or_insert(None);
         }
         if readings.len() > MAX_READINGS || sources.len() > MAX_DEVICES {
             return Err(too_large());
         }
+        let (count, mut failure) = (readings.len(), None);
         for (device, id) in &mut sources {
-            let device = &device[..device.floor_char_boundary(256)];
-            *id = self.source(&format!("{}/{device}", caller.name)).await?;
+            let device = device[..device.floor_char_boundary(256)].replace('\0', " ");
+            *id = self
+                .source(&format!("{}/{device}", caller.name))
+                .await
+                .map_err(|error| failure = Some(error))
+                .ok();
         }
-        self.write_with(caller, move || Batch::of(&readings, |reading| sources[&reading.device]))
-            .await
+        // A new device needs the catalog. While that is down, only its stations wait.
+        let waiting = readings
+            .extract_if(.., |reading| failure.is_some() && sources[&reading.device].is_none());
+        let waiting = BTreeSet::from_iter(waiting.map(|reading| reading.station));
+        let source = move |reading: &Reading| sources[&reading.device].unwrap_or_default();
+        let mut exceptions =
+            self.write_with(caller, move || Batch::of(&readings, source)).await?.exceptions;
+        let message = failure.map(|error| error.to_string()).unwrap_or_default();
+        exceptions.retain(|exception| !waiting.contains(&exception.station));
+        exceptions.extend(waiting.into_iter().map(|station| StationOutcome {
+            station,
+            outcome: Outcome::TryLater,
+            message: message.clone(),
+        }));
+        Ok(Receipt { readings: count, exceptions })
     }
 
     /// Stores readings that the process made itself. `make` is given the caller's source id.
@@ -77,14 +104,15 @@ impl App {
         caller: &Caller,
         make: impl FnOnce() -> Batch + Send + 'static,
     ) -> Result<Receipt> {
-        let _seat = self.write_seats.take().await;
+        let seat = self.write_seats.take().await;
         let (app, sender) = (self.clone(), caller.clone());
         let (readings, prepared) = compute(move || {
             let batch = make();
             (batch.entries.len(), app.prepare(&sender, batch, Default::default()))
         })
         .await?;
-        let stored = self.store(caller, prepared).await?;
+        let _seat = prepared.keeps_its_seat().then_some(seat);
+        let stored = self.store(caller, prepared, Some(OWNERS_ANSWER_WITHIN)).await?;
 
         let mut exceptions = BTreeMap::<u32, StationOutcome>::new();
         for (entry, cause) in &stored.refused {
@@ -93,6 +121,19 @@ impl App {
                 let (station, message) =
                     (stored.batch.station(entry).clone(), cause.describe(&stored.batch, entry));
                 exceptions.insert(entry.station, StationOutcome { station, outcome, message });
+            }
+        }
+        for (slots, error) in &stored.held_up {
+            for (station, number) in stored
+                .batch
+                .stations()
+                .iter()
+                .zip(0..)
+                .filter(|(station, _)| slots.holds(station.as_str()))
+            {
+                let (station, outcome, message) =
+                    (station.clone(), Outcome::TryLater, error.to_string());
+                exceptions.insert(number, StationOutcome { station, outcome, message });
             }
         }
         Ok(Receipt { readings, exceptions: exceptions.into_values().collect() })

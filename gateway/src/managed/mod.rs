@@ -199,6 +199,10 @@ impl Manager {
         if let Err(error) = spool.gaps().reported(&told.gaps) {
             self.problems.report(format_args!("cannot save that a gap was reported: {error}"));
         }
+        // A configuration on trial must reach a server by its own addresses.
+        if self.gateway.trial_since.is_none() {
+            self.gateway.uplink.servers().learn(&orders.nodes);
+        }
         self.commands.take(&told.commands, orders.commands);
         self.gateway.reached_a_server().await;
         if let Some(published) = orders.configuration {

@@ -75,7 +75,7 @@ impl Configured {
     }
 
     pub async fn carry_out(&mut self, mut plan: Plan) -> Result<(), String> {
-        self.uplink.use_servers(plan.servers);
+        self.uplink.servers().configure(plan.servers, plan.pace.is_none());
         self.pace.send_replace(plan.pace);
         self.intake.thresholds.replace(plan.thresholds);
         plan.sources.retain(|source| Some(&source.name) != self.paused.as_ref());

@@ -5,7 +5,7 @@ use std::{
     io::Write,
     net::IpAddr,
     sync::{
-        Arc, Mutex,
+        Arc, Mutex, MutexGuard,
         atomic::{AtomicU64, Ordering},
     },
     time::{Duration, Instant},
@@ -17,7 +17,7 @@ use model::{Millis, Packed, Reading, envelope, quoted, uplink::Receipt};
 use reqwest::{Client, StatusCode, Url, header, redirect};
 use serde::{Deserialize, de::DeserializeOwned};
 
-use super::Uplink;
+use super::{Uplink, servers::Servers};
 use crate::tls;
 
 const CONNECT: Duration = Duration::from_secs(15);
@@ -27,6 +27,7 @@ const REQUEST: Duration = Duration::from_secs(70);
 const IDLE: Duration = Duration::from_secs(70);
 /// A shorter body gains nothing from gzip.
 const GZIP_FROM: usize = 300;
+const BATCHES: &str = "uplink";
 
 /// Clones share their list of servers, and which of them answers.
 #[derive(Clone)]
@@ -36,8 +37,7 @@ struct Shared {
     plain: Client,
     encrypted: Client,
     token: String,
-    /// The one to try first is at the front.
-    servers: Mutex<Vec<Url>>,
+    servers: Mutex<Servers>,
     bytes_sent: AtomicU64,
 }
 
@@ -59,7 +59,7 @@ fn root_cause(error: &(dyn Error + 'static)) -> String {
     std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
 }
 
-fn is_loopback(server: &Url) -> bool {
+pub(super) fn is_loopback(server: &Url) -> bool {
     let host = server.host_str().unwrap_or_default();
     host == "localhost"
         || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
@@ -110,16 +110,13 @@ impl HttpUplink {
             plain: builder().tls_certs_only([]).no_proxy().build().map_err(failed)?,
             encrypted: encrypted.build().map_err(failed)?,
             token,
-            servers: Mutex::new(servers),
+            servers: Mutex::new(Servers::new(servers)),
             bytes_sent: AtomicU64::new(0),
         })))
     }
 
-    pub fn use_servers(&self, servers: Vec<Url>) {
-        let mut listed = self.0.servers.lock().unwrap();
-        if listed.len() != servers.len() || servers.iter().any(|server| !listed.contains(server)) {
-            *listed = servers;
-        }
+    pub(crate) fn servers(&self) -> MutexGuard<'_, Servers> {
+        self.0.servers.lock().unwrap()
     }
 
     pub fn bytes_sent(&self) -> u64 {
@@ -130,7 +127,7 @@ impl HttpUplink {
         &self.0.token
     }
 
-    /// Tries each server in turn, and stays with the one that answers. Returns its reply, and how
+    /// Tries each server in turn. Returns the reply of the first that answers, and how
     /// long that took.
     pub async fn post<T: DeserializeOwned>(
         &self,
@@ -140,7 +137,7 @@ impl HttpUplink {
     ) -> Result<(T, Duration), Failure> {
         let is_gzip = body.len() >= GZIP_FROM;
         let body = Bytes::from(if is_gzip { gzip(&body) } else { body });
-        let (servers, mut failures) = (self.0.servers.lock().unwrap().clone(), Vec::new());
+        let (servers, mut failures) = (self.servers().in_order(path == BATCHES), Vec::new());
         for server in servers {
             let client = if server.scheme() == "https" { &self.0.encrypted } else { &self.0.plain };
             let mut request = client.post(format!("{server}api/v1/{path}")).bearer_auth(token);
@@ -149,10 +146,13 @@ impl HttpUplink {
             }
             let began = Instant::now();
             match self.exchange(&server, request.body(body.clone()), body.len()).await {
-                Ok(reply) => return Ok((reply, began.elapsed())),
+                Ok(reply) => {
+                    self.servers().answered(&server);
+                    return Ok((reply, began.elapsed()));
+                }
                 Err(failure) => failures.push(failure),
             }
-            self.0.servers.lock().unwrap().sort_by_key(|listed| *listed == server);
+            self.servers().failed(&server);
         }
         let is_unauthorized = failures.iter().any(|failure| failure.is_unauthorized);
         let causes = Vec::from_iter(failures.into_iter().map(|failure| failure.cause));
@@ -188,7 +188,7 @@ impl HttpUplink {
 
 impl Uplink for HttpUplink {
     async fn send(&self, readings: &[Reading]) -> Result<Receipt, String> {
-        let receipt = self.post("uplink", self.token(), envelope::encode(&Packed::new(readings)));
+        let receipt = self.post(BATCHES, self.token(), envelope::encode(&Packed::new(readings)));
         let (receipt, _): (Receipt, _) = receipt.await.map_err(|failure| failure.cause)?;
         match receipt.readings == readings.len() {
             true => Ok(receipt),

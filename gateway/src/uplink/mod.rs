@@ -1,6 +1,7 @@
 //! Sends the spool's readings to the server: live ones first, then the backlog.
 
 mod http;
+mod servers;
 
 use std::time::Duration;
 

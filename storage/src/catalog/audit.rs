@@ -1,8 +1,10 @@
 use model::Millis;
-use sqlx::{Sqlite, Transaction};
 
-use super::Catalog;
-use crate::Result;
+use super::{Catalog, Subject};
+use crate::{
+    Result,
+    database::{Transaction, values},
+};
 
 #[derive(Debug, Clone, sqlx::FromRow)]
 pub struct AuditEntry {
@@ -22,31 +24,31 @@ impl AuditEntry {
 }
 
 impl Catalog {
-    pub(super) async fn begin(&self) -> Result<Transaction<'static, Sqlite>> {
-        Ok(self.database.writer.begin_with("BEGIN IMMEDIATE").await?)
-    }
-
     /// Begins a transaction that holds the entry. Dropping it takes the entry back.
-    pub(super) async fn audited(&self, entry: &AuditEntry) -> Result<Transaction<'static, Sqlite>> {
-        let mut transaction = self.begin().await?;
-        sqlx::query("INSERT INTO audit (time_ms, actor, action, detail) VALUES ($1, $2, $3, $4)")
-            .bind(entry.time_ms)
-            .bind(&entry.actor)
-            .bind(&entry.action)
-            .bind(&entry.detail)
-            .execute(&mut *transaction)
+    pub(super) async fn audited(
+        &self,
+        entry: &AuditEntry,
+        changes: Option<Subject>,
+    ) -> Result<Transaction> {
+        let (AuditEntry { time_ms, actor, action, detail, .. }, mut transaction) =
+            (entry, self.begin(changes).await?);
+        transaction
+            .insert(
+                "audit (time_ms, actor, action, detail)",
+                &[*values![*time_ms, actor, action, detail]],
+                "",
+            )
             .await?;
         Ok(transaction)
     }
 
-    /// For an event that changes nothing else.
-    pub async fn record(&self, entry: &AuditEntry) -> Result<()> {
-        Ok(self.audited(entry).await?.commit().await?)
-    }
-
     /// Newest first.
     pub async fn audit_log(&self, before: i64, limit: u32) -> Result<Vec<AuditEntry>> {
-        let entries = sqlx::query_as("SELECT * FROM audit WHERE id < $1 ORDER BY id DESC LIMIT $2");
-        Ok(entries.bind(before).bind(limit).fetch_all(&self.database.readers).await?)
+        self.database
+            .read(
+                "SELECT * FROM audit WHERE id < $1 ORDER BY id DESC LIMIT $2",
+                values![before, limit],
+            )
+            .await
     }
 }

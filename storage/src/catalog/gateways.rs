@@ -2,8 +2,8 @@
 
 use model::Millis;
 
-use super::{AuditEntry, Catalog, Credential};
-use crate::Result;
+use super::{AuditEntry, Catalog, Credential, Subject};
+use crate::{Result, database::values};
 
 /// Of each kind, for each gateway.
 const EVENTS_KEPT: i64 = 500;
@@ -40,22 +40,21 @@ pub struct OrderRow {
 impl Catalog {
     /// All, or the one with this name.
     pub async fn gateways(&self, name: Option<&str>) -> Result<Vec<GatewayRow>> {
-        let rows = sqlx::query_as(
-            "SELECT name, heard_ms, heartbeat, (
-                 SELECT CAST(coalesce(sum(readings), 0) AS BIGINT) FROM gateway_events
-                 WHERE gateway = name) AS readings_lost
-             FROM gateways WHERE name = coalesce($1, name) ORDER BY name",
-        );
-        Ok(rows.bind(name).fetch_all(&self.database.readers).await?)
+        let rows = "SELECT name, heard_ms, heartbeat, (
+                        SELECT CAST(coalesce(sum(readings), 0) AS BIGINT) FROM gateway_events
+                        WHERE gateway = name) AS readings_lost
+                    FROM gateways WHERE name = coalesce($1, name) ORDER BY name";
+        self.database.read(rows, values![name]).await
     }
 
     /// Adds the gateway if it is new. The code takes the place of any earlier one.
     pub async fn invite_gateway(&self, code: &Credential, entry: &AuditEntry) -> Result<()> {
-        let mut transaction = self.audited(entry).await?;
-        let add = sqlx::query("INSERT INTO gateways (name) VALUES ($1) ON CONFLICT DO NOTHING");
-        add.bind(&code.name).execute(&mut *transaction).await?;
-        Self::replace_credential(&mut transaction, code).await?;
-        Ok(transaction.commit().await?)
+        let mut transaction = self.audited(entry, Some(Subject::Access)).await?;
+        transaction
+            .insert("gateways (name)", &[*values![&code.name]], "ON CONFLICT DO NOTHING")
+            .await?;
+        code.replace(&mut transaction).await?;
+        transaction.commit().await
     }
 
     /// Uses the code up, and gives the token the place of any earlier one. False if the code is gone.
@@ -65,11 +64,11 @@ impl Catalog {
         token: &Credential,
         entry: &AuditEntry,
     ) -> Result<bool> {
-        let mut transaction = self.audited(entry).await?;
-        let spend = sqlx::query("DELETE FROM credentials WHERE hash = $1").bind(code);
-        let was_there = spend.execute(&mut *transaction).await?.rows_affected() > 0;
+        let mut transaction = self.audited(entry, Some(Subject::Access)).await?;
+        let was_there =
+            transaction.write("DELETE FROM credentials WHERE hash = $1", values![code]).await? > 0;
         if was_there {
-            Self::replace_credential(&mut transaction, token).await?;
+            token.replace(&mut transaction).await?;
             transaction.commit().await?;
         }
         Ok(was_there)
@@ -78,8 +77,7 @@ impl Catalog {
     /// Newest first.
     pub async fn gateway_events(&self, gateway: &str, limit: u32) -> Result<Vec<EventRow>> {
         let rows = "SELECT * FROM gateway_events WHERE gateway = $1 ORDER BY last_ms DESC LIMIT $2";
-        let rows = sqlx::query_as(rows).bind(gateway).bind(i64::from(limit));
-        Ok(rows.fetch_all(&self.database.readers).await?)
+        self.database.read(rows, values![gateway, limit]).await
     }
 
     /// Newest first. With `states`, only those in one of the two.
@@ -88,13 +86,11 @@ impl Catalog {
         gateway: &str,
         states: Option<[&str; 2]>,
     ) -> Result<Vec<OrderRow>> {
-        let rows = sqlx::query_as(
-            "SELECT * FROM gateway_orders
-             WHERE gateway = $1 AND state IN (coalesce($2, state), $3) ORDER BY id DESC",
-        );
-        let rows =
-            rows.bind(gateway).bind(states.map(|both| both[0])).bind(states.map(|both| both[1]));
-        Ok(rows.fetch_all(&self.database.readers).await?)
+        let rows = "SELECT * FROM gateway_orders
+                    WHERE gateway = $1 AND state IN (coalesce($2, state), $3) ORDER BY id DESC";
+        self.database
+            .read(rows, values![gateway, states.map(|both| both[0]), states.map(|both| both[1])])
+            .await
     }
 
     /// Returns its id: the one in `order`, or the next that is free.
@@ -104,32 +100,22 @@ impl Catalog {
         order: &OrderRow,
         entry: &AuditEntry,
     ) -> Result<i64> {
-        let mut transaction = self.audited(entry).await?;
-        let last = sqlx::query_scalar("SELECT max(id) FROM gateway_orders WHERE gateway = $1");
-        let last: Option<i64> = last.bind(gateway).fetch_one(&mut *transaction).await?;
-        let id = order.id.max(last.unwrap_or(0) + 1);
-        sqlx::query("INSERT INTO gateway_orders VALUES ($1, $2, $3, $4, $5, $6, $7)")
-            .bind(gateway)
-            .bind(&order.kind)
-            .bind(id)
-            .bind(&order.author)
-            .bind(&order.body)
-            .bind(&order.state)
-            .bind(&order.answer)
-            .execute(&mut *transaction)
+        let OrderRow { kind, id, author, body, state, answer } = order;
+        let mut transaction = self.audited(entry, Some(Subject::GatewayOrders)).await?;
+        let last = "SELECT coalesce(max(id), 0) FROM gateway_orders WHERE gateway = $1";
+        let id = (transaction.number(last, values![gateway]).await? + 1).max(*id);
+        transaction
+            .insert(
+                "gateway_orders",
+                &[*values![gateway, kind, id, author, body, state, answer]],
+                "",
+            )
             .await?;
-        sqlx::query(
-            "DELETE FROM gateway_orders WHERE gateway = $1 AND kind = $2 AND id <= (
-                 SELECT id FROM gateway_orders WHERE gateway = $1 AND kind = $2
-                 ORDER BY id DESC LIMIT 1 OFFSET $3)",
-        )
-        .bind(gateway)
-        .bind(&order.kind)
-        .bind(ORDERS_KEPT)
-        .execute(&mut *transaction)
-        .await?;
-        transaction.commit().await?;
-        Ok(id)
+        let trim = "DELETE FROM gateway_orders WHERE gateway = $1 AND kind = $2 AND id <= (
+                        SELECT id FROM gateway_orders WHERE gateway = $1 AND kind = $2
+                        ORDER BY id DESC LIMIT 1 OFFSET $3)";
+        transaction.write(trim, values![gateway, kind, ORDERS_KEPT]).await?;
+        transaction.commit().await.map(|()| id)
     }
 
     /// `answers` give an order's id, state and answer.
@@ -139,46 +125,30 @@ impl Catalog {
         events: &[EventRow],
         answers: &[(i64, String, String)],
     ) -> Result<()> {
-        let (mut transaction, name) = (self.begin().await?, &gateway.name);
-        sqlx::query(
-            "INSERT INTO gateways (name, heard_ms, heartbeat) VALUES ($1, $2, $3)
-             ON CONFLICT (name) DO UPDATE SET heard_ms = $2, heartbeat = $3",
-        )
-        .bind(name)
-        .bind(gateway.heard_ms)
-        .bind(&gateway.heartbeat)
-        .execute(&mut *transaction)
-        .await?;
+        let (mut transaction, name) = (self.begin(None).await?, &gateway.name);
+        let row = *values![name, gateway.heard_ms, gateway.heartbeat.as_deref()];
+        let or_update = "ON CONFLICT (name) DO UPDATE SET heard_ms = $2, heartbeat = $3";
+        transaction.insert("gateways (name, heard_ms, heartbeat)", &[row], or_update).await?;
         for EventRow { kind, id, first_ms, last_ms, readings } in events {
-            sqlx::query(
-                "INSERT INTO gateway_events VALUES ($1, $2, $3, $4, $5, $6)
-                 ON CONFLICT (gateway, kind, id) DO UPDATE SET first_ms = $4, last_ms = $5, readings = $6",
-            )
-            .bind(name).bind(kind).bind(id).bind(first_ms).bind(last_ms).bind(readings)
-            .execute(&mut *transaction)
-            .await?;
-            sqlx::query(
-                "DELETE FROM gateway_events WHERE gateway = $1 AND kind = $2 AND id NOT IN (
-                     SELECT id FROM gateway_events WHERE gateway = $1 AND kind = $2
-                     ORDER BY last_ms DESC LIMIT $3)",
-            )
-            .bind(name)
-            .bind(kind)
-            .bind(EVENTS_KEPT)
-            .execute(&mut *transaction)
-            .await?;
+            let or_update = "ON CONFLICT (gateway, kind, id)
+                             DO UPDATE SET first_ms = $4, last_ms = $5, readings = $6";
+            transaction
+                .insert(
+                    "gateway_events",
+                    &[*values![name, kind, *id, *first_ms, *last_ms, *readings]],
+                    or_update,
+                )
+                .await?;
+            let trim = "DELETE FROM gateway_events WHERE gateway = $1 AND kind = $2 AND id NOT IN (
+                            SELECT id FROM gateway_events WHERE gateway = $1 AND kind = $2
+                            ORDER BY last_ms DESC LIMIT $3)";
+            transaction.write(trim, values![name, kind, EVENTS_KEPT]).await?;
         }
         for (id, state, answer) in answers {
-            sqlx::query(
-                "UPDATE gateway_orders SET state = $3, answer = $4 WHERE gateway = $1 AND id = $2",
-            )
-            .bind(name)
-            .bind(id)
-            .bind(state)
-            .bind(answer)
-            .execute(&mut *transaction)
-            .await?;
+            let note =
+                "UPDATE gateway_orders SET state = $3, answer = $4 WHERE gateway = $1 AND id = $2";
+            transaction.write(note, values![name, *id, state, answer]).await?;
         }
-        Ok(transaction.commit().await?)
+        transaction.commit().await
     }
 }

@@ -1,10 +1,11 @@
-//! Everything that is not a reading: stations, people, tokens, gateways, refusals and the audit log.
-//! A change and its audit entry commit together.
+//! Everything that is not a reading: stations, people, tokens, gateways, settings, refusals and the
+//! audit log. A change and its audit entry commit together, and changes take turns.
 
 mod access;
 mod audit;
 mod gateways;
 mod refusals;
+mod settings;
 mod stations;
 
 pub use access::{Credential, User};
@@ -12,17 +13,66 @@ pub use audit::AuditEntry;
 pub use gateways::{EventRow, GatewayRow, OrderRow};
 pub use refusals::{Refusal, Refusals};
 
-use crate::{Damage, DataFolder, Result, sqlite::Database};
+use crate::{
+    Damage, DataFolder, Postgres, Result,
+    database::{Database, Transaction, sqlite, values},
+};
 
 #[derive(Debug, Clone)]
 pub struct Catalog {
     database: Database,
 }
 
+/// What nodes keep a copy of.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Subject {
+    Access,
+    Stations,
+    Sources,
+    Settings,
+    GatewayOrders,
+}
+
+impl Subject {
+    pub const ALL: [Self; 5] =
+        [Self::Access, Self::Stations, Self::Sources, Self::Settings, Self::GatewayOrders];
+
+    fn name(self) -> &'static str {
+        ["access", "stations", "sources", "settings", "gateway_orders"][self as usize]
+    }
+}
+
 impl Catalog {
     pub async fn open(folder: &DataFolder) -> Result<Self> {
         let schema = sqlx::migrate!("../migrations/sqlite/catalog");
-        Ok(Self { database: Database::open(folder, "catalog.db", &schema).await? })
+        Ok(Self {
+            database: Database::Sqlite(sqlite::File::open(folder, "catalog.db", &schema).await?),
+        })
+    }
+
+    pub fn on(shard: &Postgres) -> Self {
+        Self { database: Database::Catalog(shard.clone()) }
+    }
+
+    /// Each subject's, in the order of [`Subject::ALL`]. It rises with every change.
+    pub async fn versions(&self) -> Result<[i64; 5]> {
+        let rows: Vec<(String, i64)> =
+            self.database.read("SELECT subject, version FROM versions", &[]).await?;
+        Ok(Subject::ALL
+            .map(|subject| rows.iter().find(|row| row.0 == subject.name()).map_or(0, |row| row.1)))
+    }
+
+    async fn begin(&self, changes: Option<Subject>) -> Result<Transaction> {
+        let mut transaction = self.database.begin().await?;
+        if self.database.file().is_none() {
+            transaction.write("LOCK versions IN EXCLUSIVE MODE", &[]).await?;
+        }
+        if let Some(subject) = changes {
+            let raise = "INSERT INTO versions VALUES ($1, 1)
+                         ON CONFLICT (subject) DO UPDATE SET version = versions.version + 1";
+            transaction.write(raise, values![subject.name()]).await?;
+        }
+        Ok(transaction)
     }
 
     pub async fn verify(&self) -> Vec<Damage> {

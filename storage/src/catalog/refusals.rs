@@ -1,7 +1,7 @@
 use model::{Millis, Reading, envelope};
 
 use super::{AuditEntry, Catalog};
-use crate::Result;
+use crate::{Result, database::values};
 
 /// The oldest refusals go once there are this many bytes of them.
 const KEPT_BYTES: i64 = 64 << 20;
@@ -36,69 +36,78 @@ pub struct Refusals {
 
 impl Catalog {
     pub async fn keep_refusals(&self, refusals: &[(Refusal, Vec<Reading>)]) -> Result<()> {
-        let mut transaction = self.begin().await?;
+        let encoded = Vec::from_iter(
+            refusals.iter().map(|(refusal, readings)| (refusal, envelope::encode(readings))),
+        );
+        let mut transaction = self.begin(None).await?;
         let totals = "SELECT total_bytes, total_count FROM refusals ORDER BY 1 DESC LIMIT 1";
-        let totals = sqlx::query_as(totals).fetch_optional(&mut *transaction).await?;
-        let (mut bytes, mut count): (i64, i64) = totals.unwrap_or_default();
-        for rows in refusals.chunks(256) {
-            sqlx::QueryBuilder::new(
-                "INSERT INTO refusals
-                 (total_bytes, total_count, time_ms, sender, station, count, cause, kind, readings) ",
-            )
-            .push_values(rows, |mut row, (refusal, readings)| {
-                let readings = envelope::encode(readings);
-                bytes += ROW_BYTES + readings.len() as i64;
-                count += refusal.count;
-                row.push_bind(bytes).push_bind(count).push_bind(refusal.time_ms);
-                row.push_bind(&refusal.sender).push_bind(&refusal.station).push_bind(refusal.count);
-                row.push_bind(&refusal.cause).push_bind(refusal.kind).push_bind(readings);
-            })
-            .build()
-            .persistent(false)
-            .execute(&mut *transaction)
+        let (mut bytes, mut total): (i64, i64) =
+            transaction.read(totals, &[]).await?.pop().unwrap_or_default();
+        let rows = Vec::from_iter(encoded.iter().map(|(refusal, readings)| {
+            let Refusal { time_ms, sender, station, count, cause, kind, .. } = refusal;
+            (bytes, total) = (bytes + ROW_BYTES + readings.len() as i64, total + count);
+            *values![
+                bytes,
+                total,
+                *time_ms,
+                sender,
+                station.as_deref(),
+                *count,
+                cause,
+                *kind,
+                &readings[..]
+            ]
+        }));
+        let into = "refusals (total_bytes, total_count, time_ms, sender, station, count, cause, kind, readings)";
+        transaction.insert(into, &rows, "").await?;
+        transaction
+            .write("DELETE FROM refusals WHERE total_bytes < $1", values![bytes - KEPT_BYTES])
             .await?;
-        }
-        let trim =
-            sqlx::query("DELETE FROM refusals WHERE total_bytes < $1").bind(bytes - KEPT_BYTES);
-        trim.execute(&mut *transaction).await?;
-        Ok(transaction.commit().await?)
+        transaction.commit().await
     }
 
     pub async fn refusals(&self, before: i64, limit: u32) -> Result<Refusals> {
-        let readers = &self.database.readers;
-        let kept = sqlx::query_as(
-            "SELECT total_bytes, time_ms, sender, station, count, cause, kind, admitted_by FROM refusals
-             WHERE total_bytes < $1 ORDER BY total_bytes DESC LIMIT $2",
-        );
-        let kept = kept.bind(before).bind(limit).fetch_all(readers).await?;
+        let kept = "SELECT total_bytes, time_ms, sender, station, count, cause, kind, admitted_by
+                    FROM refusals WHERE total_bytes < $1 ORDER BY total_bytes DESC LIMIT $2";
+        let kept = self.database.read(kept, values![before, limit]).await?;
         let oldest = "SELECT total_count - count FROM refusals ORDER BY total_bytes LIMIT 1";
-        let dropped = sqlx::query_scalar(oldest).fetch_optional(readers).await?;
-        Ok(Refusals { kept, dropped: dropped.unwrap_or(0) })
+        let (dropped,) = self.database.find(oldest, &[]).await?.unwrap_or_default();
+        Ok(Refusals { kept, dropped })
     }
 
     /// This one if it has readings that are not yet admitted, and perhaps all like it.
     pub async fn refusals_to_admit(&self, id: i64, all_alike: bool) -> Result<Vec<i64>> {
-        let ids = sqlx::query_scalar(
-            "SELECT other.total_bytes FROM refusals own JOIN refusals other
-             ON (other.sender, other.station, other.kind) = (own.sender, own.station, own.kind)
-             WHERE own.total_bytes = $1 AND other.admitted_by IS NULL
-               AND ($2 OR other.total_bytes = $1) ORDER BY 1",
-        );
-        Ok(ids.bind(id).bind(all_alike).fetch_all(&self.database.readers).await?)
+        let alike = "SELECT other.total_bytes FROM refusals own JOIN refusals other
+                     ON (other.sender, other.station, other.kind) = (own.sender, own.station, own.kind)
+                     WHERE own.total_bytes = $1 AND other.admitted_by IS NULL
+                       AND ($2 OR other.total_bytes = $1) ORDER BY 1";
+        Ok(self
+            .database
+            .read(alike, values![id, all_alike])
+            .await?
+            .into_iter()
+            .map(|(id,)| id)
+            .collect())
     }
 
     pub async fn mark_admitted(&self, id: i64, entry: &AuditEntry) -> Result<()> {
-        let mut transaction = self.audited(entry).await?;
-        let mark = sqlx::query("UPDATE refusals SET admitted_by = $2 WHERE total_bytes = $1");
-        mark.bind(id).bind(&entry.actor).execute(&mut *transaction).await?;
-        Ok(transaction.commit().await?)
+        let mut transaction = self.audited(entry, None).await?;
+        transaction
+            .write(
+                "UPDATE refusals SET admitted_by = $2 WHERE total_bytes = $1",
+                values![id, &entry.actor],
+            )
+            .await?;
+        transaction.commit().await
     }
 
     /// The readings of one refusal, if it is still kept.
     pub async fn refused_readings(&self, id: i64) -> Result<Option<Vec<Reading>>> {
-        let bytes = sqlx::query_scalar("SELECT readings FROM refusals WHERE total_bytes = $1");
-        let bytes: Option<Vec<u8>> = bytes.bind(id).fetch_optional(&self.database.readers).await?;
-        let readings = bytes.map(|bytes| envelope::decode(&bytes)).transpose();
+        let bytes: Option<(Vec<u8>,)> = self
+            .database
+            .find("SELECT readings FROM refusals WHERE total_bytes = $1", values![id])
+            .await?;
+        let readings = bytes.map(|(bytes,)| envelope::decode(&bytes)).transpose();
         Ok(readings.map_err(|cause| crate::Damage::new(format!("refusal {id}"), cause))?)
     }
 }

@@ -1,26 +1,30 @@
 use model::{SourceId, StationId};
+use sqlx::AssertSqlSafe;
 
-use super::{AuditEntry, Catalog};
-use crate::Result;
+use super::{AuditEntry, Catalog, Subject};
+use crate::{Result, database::values};
+
+const VERSION: &str = "(SELECT version FROM versions WHERE subject = 'stations')";
 
 impl Catalog {
-    /// Each station's id, and its details as JSON.
-    pub async fn stations(&self) -> Result<Vec<(String, String)>> {
-        let stations = sqlx::query_as("SELECT id, details FROM stations");
-        Ok(stations.fetch_all(&self.database.readers).await?)
+    /// The id, and the details as JSON, of each station that has changed since a version.
+    pub async fn stations(&self, since: i64) -> Result<Vec<(String, String)>> {
+        self.database
+            .read("SELECT id, details FROM stations WHERE changed > $1", values![since])
+            .await
     }
 
     /// Adds stations with no details. Those that exist are left alone.
     pub async fn add_stations(&self, ids: &[StationId], entry: &AuditEntry) -> Result<()> {
-        let mut transaction = self.audited(entry).await?;
-        sqlx::query(
-            "INSERT INTO stations (id, details) SELECT value, '{}' FROM json_each($1) WHERE true
-             ON CONFLICT DO NOTHING",
-        )
-        .bind(serde_json::to_string(ids).expect("text serializes"))
-        .execute(&mut *transaction)
-        .await?;
-        Ok(transaction.commit().await?)
+        let list = self.database.dialect("json_each($1)", "json_array_elements_text($1::json)");
+        let add = format!(
+            "INSERT INTO stations (id, details, changed) SELECT value, '{{}}', {VERSION} FROM {list}
+             WHERE true ON CONFLICT DO NOTHING"
+        );
+        let ids = serde_json::to_string(ids).expect("text serializes");
+        let mut transaction = self.audited(entry, Some(Subject::Stations)).await?;
+        transaction.write(AssertSqlSafe(add), values![&ids]).await?;
+        transaction.commit().await
     }
 
     pub async fn save_station(
@@ -29,34 +33,30 @@ impl Catalog {
         details: &str,
         entry: &AuditEntry,
     ) -> Result<()> {
-        let mut transaction = self.audited(entry).await?;
-        sqlx::query(
-            "INSERT INTO stations (id, details) VALUES ($1, $2)
-             ON CONFLICT (id) DO UPDATE SET details = $2",
-        )
-        .bind(id.as_str())
-        .bind(details)
-        .execute(&mut *transaction)
-        .await?;
-        Ok(transaction.commit().await?)
+        let save = format!(
+            "INSERT INTO stations (id, details, changed) VALUES ($1, $2, {VERSION})
+             ON CONFLICT (id) DO UPDATE SET details = $2, changed = excluded.changed"
+        );
+        let mut transaction = self.audited(entry, Some(Subject::Stations)).await?;
+        transaction.write(AssertSqlSafe(save), values![id.as_str(), details]).await?;
+        transaction.commit().await
     }
 
     /// The id of a named source, which is given on first use and never changes.
     pub async fn source(&self, name: &str) -> Result<SourceId> {
-        // `fetch_all` runs the statement to its end, and so waits for the commit.
-        let ids: Vec<u32> = sqlx::query_scalar(
-            "INSERT INTO sources (name, id) SELECT $1, count(*) + 1 FROM sources WHERE true
-             ON CONFLICT (name) DO UPDATE SET id = id RETURNING id",
-        )
-        .bind(name)
-        .fetch_all(&self.database.writer)
-        .await?;
-        Ok(SourceId(*ids.first().ok_or(sqlx::Error::RowNotFound)?))
+        let give = "INSERT INTO sources (name, id) SELECT $1, count(*) + 1 FROM sources WHERE true
+                    ON CONFLICT (name) DO UPDATE SET id = sources.id RETURNING id";
+        let mut transaction = self.begin(Some(Subject::Sources)).await?;
+        let id = transaction.number(give, values![name]).await?;
+        transaction.commit().await.map(|()| SourceId(id as u32))
     }
 
+    /// It goes through a commit, so that no id is used which a failover could give out again.
     pub async fn sources(&self) -> Result<Vec<(String, SourceId)>> {
-        let sources = sqlx::query_as("SELECT name, id FROM sources");
-        let sources = sources.fetch_all(&self.database.readers).await?;
-        Ok(sources.into_iter().map(|(name, id)| (name, SourceId(id))).collect())
+        let mut transaction = self.database.begin().await?;
+        let sources: Vec<(String, i64)> =
+            transaction.read("SELECT name, id FROM sources", &[]).await?;
+        transaction.commit().await?;
+        Ok(sources.into_iter().map(|(name, id)| (name, SourceId(id as u32))).collect())
     }
 }

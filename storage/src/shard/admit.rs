@@ -11,18 +11,25 @@ use crate::{Damage, codec::Decoded};
 pub struct Rules {
     pub quantities_per_station: usize,
     pub series: usize,
+    /// Those that the node has in other shards, which count against the limit.
+    pub series_elsewhere: usize,
     /// °C, for comparing a resend in another unit.
     pub reference_temperature: f64,
 }
 
 impl Default for Rules {
     fn default() -> Self {
-        Self { quantities_per_station: 256, series: 1_000_000, reference_temperature: 25.0 }
+        Self {
+            quantities_per_station: 256,
+            series: 1_000_000,
+            series_elsewhere: 0,
+            reference_temperature: 25.0,
+        }
     }
 }
 
 /// Why a reading was not stored.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Cause {
     Conflict {
         stored: Point,

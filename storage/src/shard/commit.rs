@@ -9,7 +9,6 @@ use super::{
     Commit, Rules, Shard, Write,
     admit::Admission,
     chunk::Blob,
-    sql,
     state::{Head, Saved},
     unpacked::{Sealed, Unpacked},
     write::{Encoder, Part},
@@ -160,7 +159,10 @@ impl Shard {
     pub async fn commit(&self, writes: &mut [Write], rules: &Rules) -> Result<Option<Commit>> {
         let mut unpacked = self.committing.lock().await;
         unpacked.forget_unused();
-        let mut group = Group { series_count: self.state().series_count, ..Group::default() };
+        let mut group = Group {
+            series_count: self.series_count() + rules.series_elsewhere,
+            ..Group::default()
+        };
         group.newest.reserve(writes.iter().map(|write| write.parts.len()).sum());
         for write in 0..writes.len() {
             let parts = writes[write].parts.len();
@@ -183,8 +185,8 @@ impl Shard {
         let blocks = parts.clone().flat_map(|(write, part)| {
             write.blocks(part).map(move |(_, block)| (write.station(part), block))
         });
-        let commit = Commit::new(self.sequence() + 1, blocks);
-        sql::append_to_journal(&self.database, self.epoch, &commit).await?;
+        let commit = Commit::new(self.sequence() + 1, self.slots(), blocks);
+        self.hold.append(&self.database, &commit).await.inspect_err(|error| self.note(error))?;
 
         let mut state = self.state_mut();
         for ((write, part), admitted) in parts.zip(&group.admitted) {

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use model::{
-    Point, Quantity, StationId,
+    Point, Quantity, Slots, StationId,
     envelope::{self, Unreadable},
 };
 
@@ -19,12 +19,15 @@ use crate::{
 #[derive(Debug, Clone)]
 pub struct Commit {
     pub sequence: i64,
+    /// Those that its owner held.
+    pub slots: Slots,
     pub(super) bytes: Bytes,
 }
 
 impl Commit {
     pub(super) fn new<'a>(
         sequence: i64,
+        slots: Slots,
         blocks: impl Iterator<Item = (&'a StationId, &'a [u8])> + Clone,
     ) -> Self {
         let size = blocks.clone().map(|(station, block)| station.as_str().len() + block.len() + 4);
@@ -35,7 +38,7 @@ impl Commit {
                 varint::put_bytes(out, block);
             }
         });
-        Self { sequence, bytes: bytes.into() }
+        Self { sequence, slots, bytes: bytes.into() }
     }
 
     pub fn size(&self) -> usize {

@@ -1,4 +1,4 @@
-//! The readings of the stations whose slots live in one database.
+//! The readings of the slots that one owner holds in one database.
 //!
 //! A write becomes blocks, which one synced **journal** row makes durable and the **head** keeps
 //! in memory. Sealing later merges them into **chunks**, and the journal rows go.
@@ -9,6 +9,10 @@
 //! - A station's chunks never overlap in time; head blocks may overlap anything.
 //! - No two stored readings share station, quantity and time with different values.
 //! - Every write to the database checks the slots' epoch.
+//! - A commit's sequence number starts with its epoch, so a slot's commits are in order whoever
+//!   made them.
+//! - After a write of unknown outcome the shard is lost, and must be opened again. That raises the
+//!   epoch, a replicated write that settles all before it, and rebuilds the head.
 
 mod admit;
 mod chunk;
@@ -19,6 +23,8 @@ mod plan;
 mod read;
 mod rewrite;
 mod seal;
+mod search;
+mod slots;
 mod sql;
 mod state;
 mod unpacked;
@@ -32,26 +38,39 @@ pub use admit::{Cause, Rules};
 pub use journal::Commit;
 pub use read::{Detail, READ_STATIONS, SeriesInfo};
 pub use seal::{Backlog, Sealing};
+use slots::Hold;
 use state::State;
 use tokio::sync::Mutex;
 pub use verify::Verification;
 pub use view::{Scratch, Segment, View};
 pub use write::{Verdict, Write};
 
-use crate::{DataFolder, Result, sqlite::Database};
+use model::{SLOTS, Slots};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    DataFolder, Error, Postgres, Result,
+    database::{Database, sqlite},
+};
 
 pub(crate) const FILE: &str = "shard-0.db";
-const SLOTS: u32 = 64;
+/// Of a sequence number, those below the epoch.
+const COMMIT_BITS: u32 = 40;
 
-/// Part of the stored format: a station's slot must never change.
-fn slot_of(station: &str) -> u32 {
-    crc32fast::hash(station.as_bytes()) % SLOTS
+/// Where a shard is kept.
+#[derive(Debug, Clone)]
+pub enum Store {
+    Folder(DataFolder),
+    Postgres(Postgres),
 }
 
 #[derive(Debug)]
 pub struct Shard {
     database: Database,
-    epoch: i64,
+    hold: Hold,
+    fenced: CancellationToken,
+    /// When it was opened, the journal held every later commit of each slot.
+    journal_start: [i64; SLOTS],
     state: RwLock<State>,
     /// Held for the length of a commit.
     committing: Mutex<unpacked::Unpacked>,
@@ -59,24 +78,87 @@ pub struct Shard {
 }
 
 async fn open_database(folder: &DataFolder) -> Result<Database> {
-    Database::open(folder, FILE, &sqlx::migrate!("../migrations/sqlite/shard")).await
+    sqlite::File::open(folder, FILE, &sqlx::migrate!("../migrations/sqlite/shard"))
+        .await
+        .map(Database::Sqlite)
 }
 
 impl Shard {
-    /// Takes over every slot, and rebuilds the head from the journal.
+    /// Takes over every slot of a folder.
     pub async fn open(folder: &DataFolder) -> Result<Self> {
-        let database = open_database(folder).await?;
-        let (epoch, sealed) = sql::claim_slots(&database, SLOTS).await?;
-        let mut state = State::new(sealed);
-        sql::each_station(&database, |station, bytes| Ok(state.restore(station, bytes)?)).await?;
-        sql::each_journal_row(&database, |commit| Ok(state.replay(&commit)?)).await?;
-        let (committing, sealing) = Default::default();
-        Ok(Self { database, epoch, state: RwLock::new(state), committing, sealing })
+        Self::claim(&Store::Folder(folder.clone()), Slots::ALL, 0, drop).await
     }
 
-    /// Rises each time that the shard is opened.
-    pub fn epoch(&self) -> i64 {
-        self.epoch
+    /// Takes over slots, unless a later `term` has, and rebuilds their head from the journal.
+    pub async fn claim(
+        store: &Store,
+        slots: Slots,
+        term: i64,
+        mut replayed: impl FnMut(Commit),
+    ) -> Result<Self> {
+        let database = match store {
+            Store::Folder(folder) => open_database(folder).await?,
+            Store::Postgres(postgres) => Database::Shard(postgres.primary()?),
+        };
+        let (hold, journal_start) = Hold::claim(&database, slots, term).await?;
+        let mut state = State::new(hold.epoch << COMMIT_BITS);
+        sql::each_station(&database, slots, |station, bytes| Ok(state.restore(station, bytes)?))
+            .await?;
+        slots::each_journal_row(&database, slots, |commit| {
+            state.replay(&commit, slots)?;
+            replayed(commit);
+            Ok(())
+        })
+        .await?;
+        let (fenced, committing, sealing) = Default::default();
+        Ok(Self {
+            database,
+            hold,
+            fenced,
+            journal_start,
+            state: RwLock::new(state),
+            committing,
+            sealing,
+        })
+    }
+
+    pub fn slots(&self) -> Slots {
+        self.hold.slots
+    }
+
+    pub fn series_count(&self) -> usize {
+        self.state().series_count
+    }
+
+    pub fn journal_start(&self) -> [i64; SLOTS] {
+        self.journal_start
+    }
+
+    /// The lease on a read: if this succeeds after it, no other owner has written what it lacks.
+    /// A folder's lock gives the same promise for free.
+    pub async fn check_hold(&self) -> Result<()> {
+        if self.database.file().is_some() {
+            return Ok(());
+        }
+        self.hold.check(&self.database).await.inspect_err(|error| self.note(error))
+    }
+
+    fn note(&self, error: &Error) {
+        if matches!(error, Error::Fenced) {
+            self.fenced.cancel();
+        }
+    }
+
+    /// Returns once the shard is of no more use, and says why.
+    pub async fn lost(&self) -> Error {
+        let fenced = async { self.fenced.cancelled().await };
+        match &self.database {
+            Database::Shard(primary) => {
+                tokio::select! { error = primary.lost() => return error, () = fenced => {} }
+            }
+            _ => fenced.await,
+        }
+        Error::Fenced
     }
 
     /// The sequence number of the newest commit.

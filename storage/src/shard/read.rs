@@ -2,12 +2,12 @@
 
 use std::ops::{Bound, ControlFlow, Range};
 
-use model::{Millis, Point, Quantity, StationId, Unit, time::HOUR};
+use model::{Millis, Point, Quantity, Slots, StationId, Unit, time::HOUR};
 
 use super::{
     Shard, View,
     pace::Pace,
-    sql::{self, Window},
+    search::{self, Window},
     state::{Head, Saved, Station, Tip},
 };
 use crate::{Result, codec::summary};
@@ -53,6 +53,7 @@ impl Shard {
     /// station that begins past `limit` series. An empty filter takes all.
     pub fn series(
         &self,
+        slots: Slots,
         stations: &[StationId],
         quantities: &[Quantity],
         start: Bound<&StationId>,
@@ -61,7 +62,11 @@ impl Shard {
         let state = self.state();
         let range = (start, Bound::Unbounded);
         let mut found = Vec::new();
+        let slots = if slots.covers(self.slots()) { Slots::ALL } else { slots };
         let add = |station: &Station| {
+            if !slots.holds(station.id.as_str()) {
+                return ControlFlow::Continue(());
+            }
             let tips = station.saved.tips.iter();
             let wanted =
                 tips.filter(|tip| quantities.is_empty() || quantities.contains(&tip.quantity));
@@ -158,7 +163,7 @@ impl Shard {
         let max_chunks = budget / sealed.largest_chunk.max(512) + 1;
         let has_later_chunks = sealed.sealed_until >= period.end;
         let window = Window { period, summaries, has_later_chunks, max_chunks };
-        let chunks = sql::read_chunks(&self.database, heads, &window).await?;
+        let chunks = search::read_chunks(&self.database, heads, &window).await?;
         if let Some((view, last)) = chunks.get(max_chunks - 1) {
             views.truncate(view + 1);
             views[*view].period.end = window.period.end.min(last.last + 1);

@@ -10,7 +10,7 @@ use super::{
     chunk::{Blob, NewChunk},
     plan::{Origin, Piece, plan},
     rewrite::{Rewriter, Target},
-    sql,
+    search, sql,
     state::{Head, Saved},
 };
 use crate::{Damage, Result};
@@ -32,7 +32,7 @@ pub enum Sealing {
 /// How much is waiting to be sealed.
 #[derive(Debug, Clone, Copy)]
 pub struct Backlog {
-    pub commits: i64,
+    pub has_commits: bool,
     pub bytes: usize,
     /// The most blocks in one station's head, which each late write to it must look through.
     pub longest_head: usize,
@@ -55,7 +55,7 @@ impl Shard {
     pub fn backlog(&self) -> Backlog {
         let state = self.state();
         Backlog {
-            commits: state.sequence - state.trimmed,
+            has_commits: state.sequence > state.trimmed,
             bytes: state.head_bytes,
             longest_head: state.longest_head,
             stations: state.stations.len(),
@@ -84,11 +84,13 @@ impl Shard {
             }
             jobs.retain(|job| !job.chunks.is_empty());
             if !jobs.is_empty() {
-                sql::save_sealed(&self.database, self.epoch, &jobs).await?;
+                sql::save_sealed(&self.database, self.hold, &jobs)
+                    .await
+                    .inspect_err(|error| self.note(error))?;
                 self.finish_jobs(jobs);
             }
         }
-        sql::trim_journal(&self.database, self.epoch, through).await?;
+        self.hold.trim(&self.database, through).await.inspect_err(|error| self.note(error))?;
         self.state_mut().trimmed = through;
         Ok(())
     }
@@ -121,7 +123,7 @@ impl Shard {
             _ => Millis::MIN,
         };
         let wanted: Vec<_> = jobs.iter().map(|job| (job.station.as_str(), from(job))).collect();
-        for (job, piece) in sql::list_chunks(&self.database, &wanted).await? {
+        for (job, piece) in search::list_chunks(&self.database, &wanted).await? {
             jobs[job].pieces.push(piece);
         }
         let (mut ids, mut weight, mut planned) = (Vec::new(), 0, 0);

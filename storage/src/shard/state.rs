@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 use model::{
-    Millis, Point, Quantity, StationId, Unit,
+    Millis, Point, Quantity, Slots, StationId, Unit,
     envelope::{self, Unreadable},
     quoted,
 };
@@ -212,8 +212,8 @@ impl Default for Saved {
 }
 
 impl State {
-    pub fn new(sealed: i64) -> Self {
-        Self { sequence: sealed, trimmed: sealed, ..Self::default() }
+    pub fn new(sequence: i64) -> Self {
+        Self { sequence, trimmed: sequence, ..Self::default() }
     }
 
     #[inline]
@@ -262,14 +262,16 @@ impl State {
 
     pub fn restore(&mut self, station: &str, bytes: &[u8]) -> Result<(), Damage> {
         let (id, saved) = Saved::decode(station, bytes)?;
-        self.sequence = self.sequence.max(saved.sealed_through);
         self.insert(id, saved);
         Ok(())
     }
 
-    pub fn replay(&mut self, commit: &Commit) -> Result<(), Damage> {
-        self.sequence = self.sequence.max(commit.sequence);
+    pub fn replay(&mut self, commit: &Commit, slots: Slots) -> Result<(), Damage> {
+        self.trimmed = self.trimmed.min(commit.sequence - 1);
         commit.each_block(|id, extent, block, table| {
+            if !slots.holds(id.as_str()) {
+                return;
+            }
             let station = self.number_or_insert(id);
             if commit.sequence > self.stations[station].saved.sealed_through {
                 self.append(station, extent, block);

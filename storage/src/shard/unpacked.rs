@@ -8,14 +8,14 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 use model::Millis;
 
-use super::{chunk::Blob, sql, state::Head};
+use super::{chunk::Blob, search, sql, state::Head};
 use crate::{
     Result,
     codec::{
         Decoded, Effort,
         block::{Codec, Table},
     },
-    sqlite::Database,
+    database::Database,
 };
 
 const MAX_BYTES: usize = 32 << 20;
@@ -99,7 +99,7 @@ impl Unpacked {
         probes: &[Probe<'_>],
     ) -> Result<(Vec<(usize, i64)>, HashMap<i64, Blob>)> {
         for _ in 0..8 {
-            let found = sql::overlapping_chunks(database, probes).await?;
+            let found = search::overlapping_chunks(database, probes).await?;
             let is_packed = |id: &i64| self.chunks.get(id).is_none_or(|chunk| chunk.1.is_none());
             let packed = Vec::from_iter(found.iter().map(|found| found.1).filter(is_packed));
             let loaded = sql::load_chunks(database, &packed).await?;

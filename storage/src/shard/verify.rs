@@ -2,19 +2,19 @@
 
 use std::{collections::BTreeSet, fs, path::PathBuf};
 
-use model::StationId;
+use model::{Slots, StationId};
 
 use super::{
     Shard,
     chunk::Blob,
-    open_database,
+    open_database, slots,
     sql::{self, Removal},
     state::{Saved, State, Tip},
 };
 use crate::{
     Damage, DataFolder, Error, Result,
     codec::block::{Codec, Column, Table},
-    sqlite::Database,
+    database::Database,
 };
 
 #[derive(Debug, Default)]
@@ -41,7 +41,7 @@ impl Verification {
     async fn of(database: &Database) -> Result<Self> {
         let mut found = Self { damage: database.check().await, ..Self::default() };
         let mut state = State::default();
-        sql::each_station(database, |station, bytes| {
+        sql::each_station(database, Slots::ALL, |station, bytes| {
             if let Err(damage) = state.restore(station, bytes) {
                 found.damage.push(damage);
                 found.unlisted.insert(station.to_owned());
@@ -70,7 +70,7 @@ impl Verification {
             }
         })
         .await?;
-        sql::each_journal_row(database, |commit| {
+        slots::each_journal_row(database, Slots::ALL, |commit| {
             let counted = commit.each_series(|id, _, points| {
                 let station = state.number_or_insert(id);
                 if commit.sequence > state.stations[station].saved.sealed_through {

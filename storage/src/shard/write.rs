@@ -45,7 +45,7 @@ pub(super) struct Encoded {
 }
 
 /// What became of a write's readings.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Verdict {
     pub stored: usize,
     /// Already stored, with the same value.

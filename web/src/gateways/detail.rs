@@ -103,7 +103,7 @@ pub(super) async fn render(
             }
         }
         (orders)
-        h2 { "History, in " (app.settings.site.time_zone) }
+        h2 { "History, in " (app.settings().site.time_zone) }
         div #history data-live { (history(app, &events)) }
         @if is_administrator && gateway.condition != Condition::Revoked {
             details {

@@ -43,7 +43,7 @@ fn command(app: &App, record: &CommandRecord, is_newest: bool) -> Markup {
     };
     html! {
         div.order {
-            p { span.badge.(class) { (state) } " " (what) " " span.muted { (record.author) ", " (text::local_time(&app.settings.site.time_zone, record.id)) } }
+            p { span.badge.(class) { (state) } " " (what) " " span.muted { (record.author) ", " (text::local_time(&app.settings().site.time_zone, record.id)) } }
             @if !record.output.is_empty() { pre.output.short[!is_newest] { (record.output) } }
         }
     }

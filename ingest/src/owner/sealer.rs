@@ -26,6 +26,12 @@ const OLDEST_HEAD: Duration = Duration::from_secs(600);
 const PATIENCE: Duration = Duration::from_secs(2);
 const RETRY: Duration = Duration::from_secs(1);
 
+pub fn overloaded() -> Error {
+    Error::Busy(
+        "the server is taking in more than it can store; send this again in a moment".into(),
+    )
+}
+
 fn budget(backlog: &Backlog) -> usize {
     HEAD_BYTES + backlog.stations * HEAD_BYTES_A_STATION
 }
@@ -62,10 +68,10 @@ impl Sealer {
                 return Ok(());
             }
             if let Some(cause) = self.failure.borrow().clone() {
-                return Err(Error::Failed(cause));
+                return Err(Error::Unavailable(cause));
             }
             if began.elapsed() > PATIENCE {
-                return Err(Error::Overloaded);
+                return Err(overloaded());
             }
             sleep(Duration::from_millis(2)).await;
         }
@@ -80,7 +86,7 @@ impl Sealer {
             let old = sealed_at.elapsed() >= OLDEST_HEAD;
             let after_burst = quiet && backlog.bytes >= budget(&backlog) / 32;
             let retry = self.failure.borrow().is_some();
-            if backlog.commits > 0 && (is_full(&backlog) || after_burst || old || retry) {
+            if backlog.has_commits && (is_full(&backlog) || after_burst || old || retry) {
                 if !self.seal().await {
                     stopping.run_until_cancelled(sleep(RETRY)).await;
                 }
@@ -94,13 +100,20 @@ impl Sealer {
                 }
             }
         }
-        if self.shard.backlog().commits > 0 {
+    }
+
+    pub async fn seal_the_rest(&self) {
+        if self.shard.backlog().has_commits {
             self.seal().await;
         }
     }
 
     async fn seal(&self) -> bool {
-        let failure = self.shard.seal(Sealing::Routine).await.err().map(|error| error.to_string());
+        let failure = match self.shard.seal(Sealing::Routine).await {
+            // The next tenure starts from the journal.
+            Err(storage::Error::Fenced | storage::Error::NoPrimary { .. }) => return false,
+            outcome => outcome.err().map(|error| error.to_string()),
+        };
         match (self.failure.send_replace(failure.clone()), &failure) {
             (None, Some(cause)) => {
                 tracing::error!("sealing failed, and readings stay safe in the journal: {cause}");

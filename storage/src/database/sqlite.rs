@@ -11,19 +11,20 @@ use sqlx::{
     },
 };
 
+use super::Database;
 use crate::{Damage, DataFolder, Error, Result};
 
 const READERS: u32 = 4;
 
 #[derive(Debug, Clone)]
-pub(crate) struct Database {
+pub struct File {
     pub writer: SqlitePool,
     pub readers: SqlitePool,
     name: &'static str,
     _folder: DataFolder,
 }
 
-impl Database {
+impl File {
     pub async fn open(folder: &DataFolder, name: &'static str, schema: &Migrator) -> Result<Self> {
         let path = folder.database_file(name)?;
         let failed = |cause: String| Error::Open { path: path.clone(), cause };
@@ -52,33 +53,41 @@ impl Database {
         let readers = pool(READERS).connect_lazy_with(options.read_only(true));
         Ok(Self { writer, readers, name, _folder: folder.clone() })
     }
+}
 
+/// PostgreSQL looks after itself.
+impl Database {
     /// Returns free pages, and the write-ahead log's, to the file system.
     pub async fn shrink(&self) -> Result<()> {
+        let Some(file) = self.file() else { return Ok(()) };
         // A checkpoint that a reader holds up is left for next time, so that writes do not wait.
         let steps = "PRAGMA incremental_vacuum; PRAGMA busy_timeout = 0;
                      PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = 10000";
-        sqlx::raw_sql(steps).execute(&self.writer).await?;
+        sqlx::raw_sql(steps).execute(&file.writer).await?;
         Ok(())
     }
 
     /// Rewrites the file with no slack. Needs room for a second copy.
     pub async fn vacuum(&self) -> Result<()> {
-        sqlx::raw_sql("VACUUM").execute(&self.writer).await?;
+        let Some(file) = self.file() else { return Ok(()) };
+        sqlx::raw_sql("VACUUM").execute(&file.writer).await?;
         Ok(())
     }
 
     /// SQLite's own check of its pages and indexes.
     pub async fn check(&self) -> Vec<Damage> {
-        let findings = sqlx::query_scalar("PRAGMA integrity_check(20)").fetch_all(&self.readers);
+        let Some(file) = self.file() else { return Vec::new() };
+        let findings = sqlx::query_scalar("PRAGMA integrity_check(20)").fetch_all(&file.readers);
         let findings: Vec<String> = findings.await.unwrap_or_else(|error| vec![error.to_string()]);
         let faults = findings.into_iter().filter(|finding| finding != "ok");
-        faults.map(|fault| Damage::new(self.name, fault)).collect()
+        faults.map(|fault| Damage::new(file.name, fault)).collect()
     }
 
     /// The writer goes last: it folds the write-ahead log into the file and removes it.
     pub async fn close(&self) {
-        self.readers.close().await;
-        self.writer.close().await;
+        if let Some(file) = self.file() {
+            file.readers.close().await;
+            file.writer.close().await;
+        }
     }
 }

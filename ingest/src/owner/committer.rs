@@ -6,16 +6,19 @@ use storage::{Rules, Shard, Write};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Error, live::Feed, sealer::Sealer};
+use super::{feed::Feed, sealer::Sealer};
+use crate::Error;
 
 /// A group takes no more writes once it has this many readings.
 const GROUP_READINGS: usize = 250_000;
 
 pub type Waiting = (Write, oneshot::Sender<Result<Write, Error>>);
 
+pub type CurrentRules = Box<dyn Fn() -> Rules + Send + Sync>;
+
 pub struct Committer {
     pub shard: Arc<Shard>,
-    pub rules: Rules,
+    pub rules: CurrentRules,
     pub live: Arc<Feed>,
     pub sealer: Arc<Sealer>,
 }
@@ -37,6 +40,7 @@ impl Committer {
                 Err(error) => Err(error),
             };
             match (&outcome, failing) {
+                (Err(Error::Moving(_)), _) => {}
                 (Err(error), false) => tracing::error!("refusing writes: {error}"),
                 (Ok(()), true) => tracing::info!("storing writes again"),
                 _ => {}
@@ -50,8 +54,8 @@ impl Committer {
     }
 
     async fn commit(&self, writes: &mut [Write]) -> Result<(), Error> {
-        let commit = self.shard.commit(writes, &self.rules).await;
-        if let Some(commit) = commit.map_err(|error| Error::Failed(error.to_string()))? {
+        let rules = (self.rules)();
+        if let Some(commit) = self.shard.commit(writes, &rules).await? {
             self.live.publish(commit);
             self.sealer.wake_if_due();
         }

@@ -1,0 +1,43 @@
+//! What every node must agree on.
+
+use model::SLOTS;
+
+use super::{AuditEntry, Catalog, Subject};
+use crate::{Result, database::values};
+
+impl Catalog {
+    /// Each key, and its value as JSON.
+    pub async fn settings(&self) -> Result<Vec<(String, String)>> {
+        self.database.read("SELECT key, value FROM settings", &[]).await
+    }
+
+    /// A key with no value is removed.
+    pub async fn change_settings(
+        &self,
+        changes: &[(String, Option<String>)],
+        entry: &AuditEntry,
+    ) -> Result<()> {
+        let mut transaction = self.audited(entry, Some(Subject::Settings)).await?;
+        for (key, value) in changes {
+            transaction.write("DELETE FROM settings WHERE key = $1", values![key]).await?;
+            if let Some(value) = value {
+                transaction
+                    .write("INSERT INTO settings VALUES ($1, $2)", values![key, value])
+                    .await?;
+            }
+        }
+        transaction.commit().await
+    }
+
+    /// The name of each slot's shard. A new cluster's slots are dealt out over `shards`.
+    pub async fn slot_shards(&self, shards: &[&str]) -> Result<Vec<String>> {
+        let mut transaction = self.begin(None).await?;
+        let dealt =
+            Vec::from_iter((0..SLOTS).map(|slot| *values![slot, shards[slot % shards.len()]]));
+        transaction.insert("slot_shards", &dealt, "ON CONFLICT DO NOTHING").await?;
+        let names: Vec<(String,)> =
+            transaction.read("SELECT shard FROM slot_shards ORDER BY slot", &[]).await?;
+        transaction.commit().await?;
+        Ok(names.into_iter().map(|name| name.0).collect())
+    }
+}
