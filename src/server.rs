@@ -55,7 +55,7 @@ impl Server {
             outcome = work => outcome,
             () = stop => Ok(()),
         };
-        self.app.begin_stopping();
+        self.app.begin_stopping().await;
         let stopped = self.serving.stop().await;
         self.app.close().await;
         tracing::info!("stopped");

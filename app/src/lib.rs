@@ -132,15 +132,13 @@ impl App {
     }
 
     /// Ends the live streams, which would otherwise keep their connections open for ever.
-    pub fn begin_stopping(&self) {
+    pub async fn begin_stopping(&self) {
         self.phase.send_replace(Phase::Stopping);
+        self.leave_cluster().await;
     }
 
     pub async fn close(&self) {
         self.ingest.stop().await;
-        if let Some(cluster) = &self.cluster {
-            cluster.leave().await;
-        }
         self.catalog.close().await;
     }
 }

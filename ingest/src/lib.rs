@@ -88,6 +88,7 @@ struct Node {
     encoding_seats: Semaphore,
     /// For queries that are being put together from several owners.
     joining_seats: Semaphore,
+    has_left: CancellationToken,
     stopping: CancellationToken,
     keepers: TaskTracker,
 }
@@ -109,6 +110,7 @@ impl Ingest {
             query_seats: Arc::new(Semaphore::new(seats())),
             encoding_seats: Semaphore::new(seats()),
             joining_seats: Semaphore::new(4 * seats()),
+            has_left: CancellationToken::new(),
             stopping: CancellationToken::new(),
             keepers: TaskTracker::new(),
         }))
@@ -147,8 +149,14 @@ impl Ingest {
         self.0.own.subscribe()
     }
 
+    /// ZooKeeper's, with what this node knows better about itself.
     pub fn view(&self) -> View {
-        self.0.view.borrow().clone()
+        let (mut view, own) = (self.0.view.borrow().clone(), self.0.own.borrow());
+        view.members
+            .iter_mut()
+            .filter(|member| member.id == own.id)
+            .for_each(|member| *member = own.clone());
+        view
     }
 
     pub fn set_rules(&self, rules: Rules) {
@@ -160,9 +168,9 @@ impl Ingest {
         self.0.peers.as_ref().map_or(Duration::ZERO, |peers| peers.patience)
     }
 
-    /// Whether the threads of every slot that it serves are alive.
-    pub fn is_running(&self) -> bool {
-        self.0.posts.iter().filter_map(|post| post.tenure().ok()).all(|tenure| tenure.is_running())
+    /// The node has left the cluster, and will hear of no new owner.
+    pub fn stop_waiting_for_owners(&self) {
+        self.0.has_left.cancel();
     }
 
     /// Finishes the commits in hand, and seals the heads.

@@ -126,7 +126,9 @@ def test_a_sign_in_and_an_open_page_outlive_a_node(cluster, browser):
         os.kill(nodes[name]["pid"], signal.SIGKILL)
     eventually("a write", lambda: other.write("air,station=north nh3=42").status_code == 204)
     expect(browser.locator(".value[data-quantity=nh3]")).to_contain_text("42 ppm")
-    eventually("their return", lambda: len(other.get("cluster")["nodes"]) == 6)
+    old = {node["pid"] for node in nodes.values()}
+    new = lambda: {node["pid"] for node in other.get("cluster")["nodes"]} - old  # noqa: E731
+    eventually("their return", lambda: len(new()) == 3)
 
 
 def test_a_gateway_learns_the_nodes_and_does_without_the_one_it_was_given(cluster, start, tmp_path):
@@ -158,7 +160,7 @@ def test_a_gateway_learns_the_nodes_and_does_without_the_one_it_was_given(cluste
 
 
 def test_a_query_that_cannot_reach_a_shard_says_so(cluster, start, tmp_path):
-    """Its second shard is a lone PostgreSQL that is not there."""
+    """Nothing answers at the addresses of its second shard."""
     text, port = cluster.node_file(), free_port()
     settings = tomllib.loads(text)
     for member in settings["shard"][1]["members"]:
@@ -171,6 +173,7 @@ def test_a_query_that_cannot_reach_a_shard_says_so(cluster, start, tmp_path):
     half = Api(f"http://127.0.0.1:{port}")
     statuses = {f"s{n}": half.write(f"air,station=s{n} h2s=1").status_code for n in range(8)}
     assert set(statuses.values()) == {204, 503}
+    assert half.write("".join(f"air,station={name} h2s=2\n" for name in statuses)).status_code == 503
     reply = half.session.get(f"{half.url}/api/v1/latest")
     assert reply.status_code == 503 and "32 of the 64 slots" in reply.json()["message"]
     assert "shard b" in reply.json()["message"]

@@ -39,6 +39,8 @@ pub(crate) struct Clustered {
     shards: Vec<(Postgres, Slots)>,
     /// The hash of what other nodes send as their token.
     peer_token: [u8; 32],
+    /// Outlives the session, so that nobody takes its end for a change.
+    _view: watch::Sender<View>,
     leave: CancellationToken,
     session: TaskTracker,
 }
@@ -110,8 +112,13 @@ impl App {
         };
         let ingest = Ingest::join(own, seen, shards.clone(), peers, settings.rules())?;
         let (leave, session) = (CancellationToken::new(), TaskTracker::new());
-        let clustered =
-            Clustered { shards, peer_token, leave: leave.clone(), session: session.clone() };
+        let clustered = Clustered {
+            shards,
+            peer_token,
+            _view: view.clone(),
+            leave: leave.clone(),
+            session: session.clone(),
+        };
         let app = Self::new(catalog, ingest, settings, admin_token, Some(clustered))?;
         with_patience(|| app.refresh_copies()).await?;
 
@@ -125,6 +132,15 @@ impl App {
         session.close();
         tokio::spawn(app.clone().keep_copies_fresh());
         Ok(app)
+    }
+
+    /// Hands its slots over now, so that they do not wait for the rest of its stopping.
+    pub(crate) async fn leave_cluster(&self) {
+        if let Some(cluster) = &self.cluster {
+            self.ingest.stop_waiting_for_owners();
+            cluster.leave.cancel();
+            cluster.session.wait().await;
+        }
     }
 
     pub fn check_peer(&self, token: &str) -> Result<()> {
@@ -152,12 +168,5 @@ impl App {
             .filter(|node| node.roles.contains(&cluster::Role::Ingest))
             .map(|node| node.gateway_url)
             .collect()
-    }
-}
-
-impl Clustered {
-    pub async fn leave(&self) {
-        self.leave.cancel();
-        self.session.wait().await;
     }
 }

@@ -67,7 +67,7 @@ impl App {
         let view = self.ingest.view();
         let unserved = (Slots::ALL - view.served()).len();
         Err(Error::Unavailable(match view.master {
-            _ if *self.phase.borrow() != Phase::Serving || !self.ingest.is_running() => {
+            _ if *self.phase.borrow() != Phase::Serving => {
                 "the server is starting or stopping".into()
             }
             None => "the cluster has no master".into(),

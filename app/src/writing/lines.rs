@@ -4,7 +4,7 @@ use protocols::line_protocol::{LISTED_BAD_LINES, Parsed, Parser, Precision};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Stored, seats::Seat};
+use super::{Stored, not_stored, seats::Seat};
 use crate::{App, Caller, Error, Permission, Result, compute};
 
 /// A body is parsed and committed this much at a time.
@@ -61,8 +61,8 @@ impl App {
     ) -> Result<WriteReport> {
         caller.require(Permission::Write)?;
         let source = self.source(&caller.name).await?;
-        let mut parser =
-            Parser::new(precision, time::now(), source, self.settings().limits.line_bytes);
+        let now = time::now();
+        let mut parser = Parser::new(precision, now, source, self.settings().limits.line_bytes);
         let (mut report, mut held_up) = (WriteReport::default(), None);
         while !parser.is_done(&body) {
             let seat =
@@ -76,6 +76,9 @@ impl App {
             let (parsed, prepared);
             (parser, parsed, prepared) =
                 if seat.is_some() { compute(parse).await? } else { parse() };
+            self.ingest
+                .check_stamped(&prepared.outgoing, now)
+                .map_err(|error| not_stored(error.into()))?;
             let seat = seat.filter(|_| prepared.keeps_its_seat());
             let stored = self.store(caller, prepared, None).await?;
             stored.is_whole()?;

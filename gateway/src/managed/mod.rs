@@ -43,6 +43,8 @@ struct Manager {
     /// The next check-in waits until then.
     not_before: Instant,
     is_in_touch: bool,
+    /// When the sources were last started or changed.
+    changed: Instant,
 }
 
 impl Gateway {
@@ -130,6 +132,7 @@ impl Manager {
             backoff: Backoff::default(),
             not_before: Instant::now(),
             is_in_touch: false,
+            changed: Instant::now(),
         }
     }
 
@@ -168,7 +171,10 @@ impl Manager {
         let wait = match self.gateway.trial_matures_in() {
             _ if !self.is_in_touch => Duration::ZERO,
             _ if commands.iter().any(|command| !command.state.has_ended()) => PROGRESS_EVERY,
-            matures_in => matures_in.unwrap_or(HOLD).min(HOLD),
+            // Someone is probably watching, and a new source takes a while to show a fault.
+            matures_in => {
+                matures_in.unwrap_or(HOLD).min(self.changed.elapsed().clamp(PROGRESS_EVERY, HOLD))
+            }
         };
         let heartbeat = Heartbeat {
             version: env!("CARGO_PKG_VERSION").into(),
@@ -202,6 +208,9 @@ impl Manager {
         // A configuration on trial must reach a server by its own addresses.
         if self.gateway.trial_since.is_none() {
             self.gateway.uplink.servers().learn(&orders.nodes);
+        }
+        if orders.configuration.is_some() || !told.commands.is_empty() {
+            self.changed = Instant::now();
         }
         self.commands.take(&told.commands, orders.commands);
         self.gateway.reached_a_server().await;

@@ -13,7 +13,10 @@ use std::{
 
 use bytes::Bytes;
 use flate2::{Compression, write::GzEncoder};
-use model::{Millis, Packed, Reading, envelope, quoted, uplink::Receipt};
+use model::{
+    Millis, Packed, Reading, envelope, quoted,
+    uplink::{Outcome, Receipt},
+};
 use reqwest::{Client, StatusCode, Url, header, redirect};
 use serde::{Deserialize, de::DeserializeOwned};
 
@@ -138,21 +141,20 @@ impl HttpUplink {
         let is_gzip = body.len() >= GZIP_FROM;
         let body = Bytes::from(if is_gzip { gzip(&body) } else { body });
         let (servers, mut failures) = (self.servers().in_order(path == BATCHES), Vec::new());
-        for server in servers {
+        for (at, server) in servers.iter().enumerate() {
             let client = if server.scheme() == "https" { &self.0.encrypted } else { &self.0.plain };
             let mut request = client.post(format!("{server}api/v1/{path}")).bearer_auth(token);
             if is_gzip {
                 request = request.header(header::CONTENT_ENCODING, "gzip");
             }
             let began = Instant::now();
-            match self.exchange(&server, request.body(body.clone()), body.len()).await {
+            match self.exchange(server, request.body(body.clone()), body.len()).await {
                 Ok(reply) => {
-                    self.servers().answered(&server);
+                    self.servers().answered(server, &servers[..at]);
                     return Ok((reply, began.elapsed()));
                 }
                 Err(failure) => failures.push(failure),
             }
-            self.servers().failed(&server);
         }
         let is_unauthorized = failures.iter().any(|failure| failure.is_unauthorized);
         let causes = Vec::from_iter(failures.into_iter().map(|failure| failure.cause));
@@ -190,6 +192,9 @@ impl Uplink for HttpUplink {
     async fn send(&self, readings: &[Reading]) -> Result<Receipt, String> {
         let receipt = self.post(BATCHES, self.token(), envelope::encode(&Packed::new(readings)));
         let (receipt, _): (Receipt, _) = receipt.await.map_err(|failure| failure.cause)?;
+        if receipt.exceptions.iter().any(|exception| exception.outcome == Outcome::TryLater) {
+            self.servers().try_another();
+        }
         match receipt.readings == readings.len() {
             true => Ok(receipt),
             false => Err("the server's receipt is for another batch".into()),

@@ -26,6 +26,7 @@ pub struct Servers {
     resting: HashMap<Url, (Instant, Duration)>,
     /// Each node costs a connection, which a metered link can do without.
     spreads: bool,
+    last: Option<Url>,
 }
 
 impl Servers {
@@ -79,16 +80,23 @@ impl Servers {
         all
     }
 
-    pub fn failed(&mut self, server: &Url) {
-        self.configured.sort_by_key(|listed| listed == server);
-        let earlier =
-            self.resting.get(server).filter(|rest| rest.0 + LONGEST_REST > Instant::now());
-        let length = earlier.map_or(FIRST_REST, |rest| (4 * rest.1).min(LONGEST_REST));
-        self.resting.insert(server.clone(), (Instant::now() + length, length));
+    /// Only those that failed while another answered are to blame: else it is our own link.
+    pub fn answered(&mut self, server: &Url, failed: &[Url]) {
+        let now = Instant::now();
+        for server in failed {
+            let earlier = self.resting.get(server).filter(|rest| rest.0 + LONGEST_REST > now);
+            let length = earlier.map_or(FIRST_REST, |rest| (4 * rest.1).min(LONGEST_REST));
+            self.resting.insert(server.clone(), (now + length, length));
+        }
+        self.configured.sort_by_key(|listed| failed.contains(listed));
+        self.resting.remove(server);
+        self.last = Some(server.clone());
     }
 
-    pub fn answered(&mut self, server: &Url) {
-        self.resting.remove(server);
+    /// The last one could not store some stations, which another node may be able to.
+    pub fn try_another(&mut self) {
+        self.resting
+            .extend(self.last.take().map(|last| (last, (Instant::now() + FIRST_REST, FIRST_REST))));
     }
 }
 
@@ -109,7 +117,7 @@ mod tests {
             [true, true, false].map(|is_batch| hosts(servers.in_order(is_batch))),
             ["baw", "abw", "wab"]
         );
-        servers.failed(&url("a").parse().unwrap());
+        servers.answered(&url("b").parse().unwrap(), &[url("a").parse().unwrap()]);
         assert_eq!([true, true].map(|is_batch| hosts(servers.in_order(is_batch))), ["bwa", "bwa"]);
         servers.configure(vec![url("x").parse().unwrap()], true);
         assert_eq!(hosts(servers.in_order(true)), "x");

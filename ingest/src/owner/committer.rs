@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use storage::{Rules, Shard, Write};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use super::{feed::Feed, sealer::Sealer};
@@ -12,7 +12,7 @@ use crate::Error;
 /// A group takes no more writes once it has this many readings.
 const GROUP_READINGS: usize = 250_000;
 
-pub type Waiting = (Write, oneshot::Sender<Result<Write, Error>>);
+pub type Waiting = (Write, (oneshot::Sender<Result<Write, Error>>, OwnedSemaphorePermit));
 
 pub type CurrentRules = Box<dyn Fn() -> Rules + Send + Sync>;
 
@@ -34,7 +34,10 @@ impl Committer {
                 readings += next.0.readings();
                 Some(next)
             });
-            let (mut writes, replies): (Vec<_>, Vec<_>) = [first].into_iter().chain(more).unzip();
+            // A sender that has given up is sending it again.
+            let awaited =
+                [first].into_iter().chain(more).filter(|(_, (reply, _))| !reply.is_closed());
+            let (mut writes, replies): (Vec<_>, Vec<_>) = awaited.unzip();
             let outcome = match room {
                 Ok(()) => self.commit(&mut writes).await,
                 Err(error) => Err(error),
@@ -46,8 +49,7 @@ impl Committer {
                 _ => {}
             }
             failing = outcome.is_err();
-            for (write, reply) in writes.into_iter().zip(replies) {
-                // A sender that has gone will send again, which is harmless.
+            for (write, (reply, _room)) in writes.into_iter().zip(replies) {
                 let _ = reply.send(outcome.clone().map(|()| write));
             }
         }

@@ -95,6 +95,7 @@ impl Ingest {
                     Some(held) => tokio::select! {
                         Ok(()) = view.changed() => continue,
                         error = held.shard.lost() => error,
+                        () = held.ended.cancelled() => storage::Error::Fenced,
                     },
                     None if wanted.is_empty() => {
                         self.announce(post, Err(not_the_owner()));
@@ -113,11 +114,11 @@ impl Ingest {
                 if std::mem::replace(&mut last_failure, failure.to_string()) != last_failure {
                     tracing::warn!("cannot serve {} slots: {failure}", wanted.len());
                 }
-                // Each try at a damaged shard costs a replicated write and a reload.
-                failures = if matches!(failure, storage::Error::Damaged(_)) {
-                    (failures + 1).min(100)
-                } else {
+                // Only the search for a primary costs the shard nothing.
+                failures = if matches!(failure, storage::Error::NoPrimary { .. }) {
                     1
+                } else {
+                    (failures + 1).min(100)
                 };
                 self.announce(post, Err(failure.into()));
                 tenure.take().inspect(|old| old.abandon());

@@ -6,7 +6,7 @@ use model::Slots;
 use storage::{Shard, Store, Write};
 use tokio::{
     runtime::Handle,
-    sync::{mpsc, oneshot},
+    sync::{Semaphore, mpsc, oneshot},
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -18,8 +18,9 @@ use super::{
 };
 use crate::Result;
 
-/// Writes that may wait for the committer. Senders bound the bytes that these hold.
+/// Writes that may wait for the committer, and the readings that they may hold between them.
 const QUEUE: usize = 8192;
+const QUEUED_READINGS: usize = 4 << 20;
 
 #[derive(Debug)]
 pub struct Tenure {
@@ -28,6 +29,7 @@ pub struct Tenure {
     pub ended: CancellationToken,
     sealer: Arc<Sealer>,
     queue: mpsc::Sender<Waiting>,
+    room: Arc<Semaphore>,
     threads: TaskTracker,
 }
 
@@ -46,24 +48,36 @@ impl Tenure {
             (mpsc::channel(QUEUE), CancellationToken::new(), TaskTracker::new());
         let committer =
             Committer { shard: shard.clone(), rules, live: feed.clone(), sealer: sealer.clone() };
-        on_own_thread("commit", threads.track_future(committer.run(waiting, ended.clone())));
-        on_own_thread("seal", threads.track_future(sealer.clone().run(ended.clone())));
+        on_own_thread(
+            "commit",
+            &ended,
+            threads.track_future(committer.run(waiting, ended.clone())),
+        );
+        on_own_thread("seal", &ended, threads.track_future(sealer.clone().run(ended.clone())));
         threads.close();
-        Ok(Self { shard, feed, ended, sealer, queue, threads })
+        Ok(Self {
+            shard,
+            feed,
+            ended,
+            sealer,
+            queue,
+            room: Semaphore::new(QUEUED_READINGS).into(),
+            threads,
+        })
     }
 
     /// Returns once the write is durable and visible to queries, with its verdict filled in.
     pub async fn commit(&self, write: Write) -> Result<Write> {
         let (reply, outcome) = oneshot::channel();
-        self.queue.try_send((write, reply)).map_err(|refusal| match refusal {
-            mpsc::error::TrySendError::Full(_) => overloaded(),
-            mpsc::error::TrySendError::Closed(_) => not_the_owner(),
-        })?;
+        let room =
+            self.room.clone().try_acquire_many_owned(write.readings().min(QUEUED_READINGS) as u32);
+        self.queue.try_send((write, (reply, room.map_err(|_| overloaded())?))).map_err(
+            |refusal| match refusal {
+                mpsc::error::TrySendError::Full(_) => overloaded(),
+                mpsc::error::TrySendError::Closed(_) => not_the_owner(),
+            },
+        )?;
         outcome.await.map_err(|_| not_the_owner())?
-    }
-
-    pub fn is_running(&self) -> bool {
-        self.threads.len() == 2
     }
 
     /// Does not wait for its threads: the next owner's epoch fences them.
@@ -80,9 +94,17 @@ impl Tenure {
     }
 }
 
-/// For work that computes between its waits, and would stall the runtime's own threads.
-fn on_own_thread(name: &str, work: impl Future<Output = ()> + Send + 'static) {
-    let runtime = Handle::current();
-    let thread = thread::Builder::new().name(name.into()).spawn(move || runtime.block_on(work));
+/// For work that computes between its waits, and would stall the runtime's own threads. If it
+/// panics, the tenure ends.
+fn on_own_thread(
+    name: &str,
+    ended: &CancellationToken,
+    work: impl Future<Output = ()> + Send + 'static,
+) {
+    let (runtime, end) = (Handle::current(), ended.clone().drop_guard());
+    let thread = thread::Builder::new().name(name.into()).spawn(move || {
+        let _end = end;
+        runtime.block_on(work);
+    });
     thread.expect("the system can start a thread");
 }

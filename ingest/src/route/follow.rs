@@ -98,6 +98,8 @@ pub struct Follower {
     seen: Marks,
     /// Those that no owner is being asked about.
     idle: Slots,
+    /// Of the assignment that the calls were grouped by.
+    term: i64,
     steps: VecDeque<(Slots, Step)>,
     calls: FuturesUnordered<BoxFuture<'static, (Slots, Vec<Step>)>>,
 }
@@ -125,7 +127,7 @@ impl Ingest {
             }
         }
         let (steps, calls) = Default::default();
-        Ok(Follower { node: self.clone(), selection, seen, idle, steps, calls })
+        Ok(Follower { node: self.clone(), selection, seen, idle, term: 0, steps, calls })
     }
 }
 
@@ -161,6 +163,10 @@ impl Follower {
                 if let Some(update) = update {
                     return update;
                 }
+            }
+            let term = self.node.0.view.borrow().assignment.term;
+            if std::mem::replace(&mut self.term, term) != term {
+                (self.calls, self.idle) = (FuturesUnordered::new(), slots_of(&self.selection));
             }
             for group in self.node.groups(std::mem::take(&mut self.idle)) {
                 let (node, request) =

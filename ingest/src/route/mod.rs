@@ -141,7 +141,11 @@ impl Ingest {
                 );
             }
             match calls.next().await {
-                Some((slots, Err(Error::Moving(_)))) if began.elapsed() < patience => due = slots,
+                Some((slots, Err(Error::Moving(_))))
+                    if began.elapsed() < patience && !self.0.has_left.is_cancelled() =>
+                {
+                    due = slots
+                }
                 Some(answer) => answers.push(answer),
                 None => return answers,
             }

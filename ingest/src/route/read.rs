@@ -106,8 +106,15 @@ impl Ingest {
         if let Some(tenure) = self.sole_tenure() {
             return self.run_query(tenure, question, selection, page, sink, S::add).await;
         }
-        let _seat =
-            timeout(WAIT_FOR_SEAT, self.0.joining_seats.acquire()).await.map_err(no_seat)?;
+        // One owner's own seats bound what it answers, and so it need not queue behind queries that
+        // are waiting for another.
+        let is_joined = self.groups(slots_of(&selection)).len() > 1;
+        let seat = self.0.joining_seats.acquire();
+        let _seat = if is_joined {
+            Some(timeout(WAIT_FOR_SEAT, seat).await.map_err(no_seat)?)
+        } else {
+            None
+        };
         let (found, next) = self.merge(question, selection, page).await?;
         compute(move || {
             found.into_iter().for_each(|(series, piece)| sink.add(&series, Q::Rows::of(&piece)));

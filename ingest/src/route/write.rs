@@ -2,12 +2,15 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use model::{Batch, Entry, Quantity, Slots, StationId, slot_of};
+use model::{Batch, Entry, Millis, Quantity, Slots, StationId, slot_of};
 use serde::{Deserialize, Serialize};
 use storage::{Cause, Verdict, Write};
 
 use super::{Request, wire::WirePoint};
 use crate::{Error, Ingest, Result, compute, owner::Tenure};
+
+/// Allowed beyond the limit on a write, so that a large one is not always too slow.
+const TIME_A_READING: Duration = Duration::from_micros(10);
 
 /// A batch on its way to its owners.
 #[derive(Debug)]
@@ -154,6 +157,21 @@ impl Ingest {
         }
     }
 
+    /// Fails if the batch has readings stamped `now`, and cannot all be stored as a shard is down.
+    /// Sent again, they would get another time, and so be stored twice.
+    pub fn check_stamped(&self, outgoing: &Outgoing, now: Millis) -> Result<()> {
+        let Outgoing::ToSplit(batch) = outgoing else { return Ok(()) };
+        let down = self.0.own.borrow().unreachable;
+        let is_at_risk = !down.is_empty()
+            && batch.stations().iter().any(|station| down.holds(station.as_str()))
+            && batch.entries.iter().any(|entry| entry.point.time == now);
+        if is_at_risk {
+            Err(Error::Unavailable("a shard is down, and lines have no time of their own".into()))
+        } else {
+            Ok(())
+        }
+    }
+
     /// On one machine, the one that holds everything.
     pub(super) fn sole_tenure(&self) -> Option<Arc<Tenure>> {
         self.0.peers.is_none().then(|| self.0.posts[0].tenure().ok())?
@@ -169,6 +187,7 @@ impl Ingest {
         let station_slots = Vec::from_iter(batch.stations().iter().map(|id| slot_of(id.as_str())));
         let wanted =
             batch.entries.iter().map(|entry| station_slots[entry.station as usize]).collect();
+        let limit = limit.map(|limit| limit + TIME_A_READING * batch.entries.len() as u32);
         let patience = limit.unwrap_or(self.patience());
         let answers = self
             .scatter(wanted, patience, limit, |slots| Part::of(&batch, &station_slots, slots))

@@ -8,7 +8,7 @@ mod values;
 use std::fmt::Write;
 
 use futures_util::TryStreamExt;
-use postgres::{Pool, Primary};
+use postgres::{Lane, Pool, Primary};
 use sqlx::{
     AssertSqlSafe, FromRow, SqlSafeStr, postgres::PgRow, query_as_with, query_with,
     sqlite::SqliteRow,
@@ -34,12 +34,12 @@ pub enum Database {
 /// Dropping it takes its changes back.
 pub enum Transaction {
     Sqlite(sqlx::Transaction<'static, sqlx::Sqlite>),
-    Postgres(sqlx::Transaction<'static, sqlx::Postgres>, Primary),
+    Postgres(sqlx::Transaction<'static, sqlx::Postgres>, Lane),
 }
 
 enum Route<'a> {
     Sqlite(&'a sqlx::SqlitePool),
-    Postgres(Primary, Pool),
+    Postgres(Lane),
 }
 
 impl Database {
@@ -51,10 +51,14 @@ impl Database {
     fn route(&self, writes: bool) -> Result<Route<'_>> {
         Ok(match self {
             Self::Sqlite(file) => Route::Sqlite(if writes { &file.writer } else { &file.readers }),
-            Self::Shard(primary) => {
-                Route::Postgres(primary.clone(), if writes { Pool::Writers } else { Pool::Readers })
-            }
-            Self::Catalog(postgres) => Route::Postgres(postgres.primary()?, Pool::Catalog),
+            Self::Shard(primary) => Route::Postgres(Lane(
+                primary.clone(),
+                if writes { Pool::Writers } else { Pool::Readers },
+            )),
+            Self::Catalog(postgres) => Route::Postgres(Lane(
+                postgres.primary()?,
+                if writes { Pool::CatalogWriter } else { Pool::CatalogReaders },
+            )),
         })
     }
 
@@ -63,9 +67,9 @@ impl Database {
             Route::Sqlite(pool) => {
                 Ok(query_as_with(sql, for_sqlite(values)).fetch_all(pool).await?)
             }
-            Route::Postgres(primary, pool) => {
+            Route::Postgres(lane) => {
                 let query = query_as_with(sql, for_postgres(values));
-                primary.guard(query.fetch_all(&mut *primary.connection(pool).await?)).await
+                lane.guard(query.fetch_all(&mut *lane.connection().await?)).await
             }
         }
     }
@@ -93,10 +97,10 @@ impl Database {
                     visit(row)?;
                 }
             }
-            Route::Postgres(primary, pool) => {
-                let mut connection = primary.connection(pool).await?;
+            Route::Postgres(lane) => {
+                let mut connection = lane.connection().await?;
                 let mut rows = query_as_with(sql, for_postgres(values)).fetch(&mut *connection);
-                while let Some(row) = primary.guard(rows.try_next()).await? {
+                while let Some(row) = lane.guard(rows.try_next()).await? {
                     visit(row)?;
                 }
             }
@@ -110,11 +114,11 @@ impl Database {
             Route::Sqlite(pool) => {
                 Ok(query_with(sql, for_sqlite(values)).execute(pool).await?.rows_affected())
             }
-            Route::Postgres(primary, pool) => {
-                let mut connection = primary.connection(pool).await?;
+            Route::Postgres(lane) => {
+                let mut connection = lane.connection().await?;
                 let query = query_with(sql, for_postgres(values));
-                let done = primary.guard(query.execute(&mut *connection)).await?;
-                primary.confirm(&mut connection).await.map(|()| done.rows_affected())
+                let done = lane.guard(query.execute(&mut *connection)).await?;
+                lane.confirm(&mut connection).await.map(|()| done.rows_affected())
             }
         }
     }
@@ -122,9 +126,9 @@ impl Database {
     pub async fn begin(&self) -> Result<Transaction> {
         Ok(match self.route(true)? {
             Route::Sqlite(pool) => Transaction::Sqlite(pool.begin_with("BEGIN IMMEDIATE").await?),
-            Route::Postgres(primary, pool) => {
-                let begun = sqlx::Transaction::begin(primary.connection(pool).await?, None);
-                Transaction::Postgres(primary.guard(begun).await?, primary)
+            Route::Postgres(lane) => {
+                let begun = sqlx::Transaction::begin(lane.connection().await?, None);
+                Transaction::Postgres(lane.guard(begun).await?, lane)
             }
         })
     }
@@ -145,8 +149,8 @@ impl Transaction {
             Self::Sqlite(open) => {
                 Ok(query_as_with(sql, for_sqlite(values)).fetch_all(&mut **open).await?)
             }
-            Self::Postgres(open, primary) => {
-                primary.guard(query_as_with(sql, for_postgres(values)).fetch_all(&mut **open)).await
+            Self::Postgres(open, lane) => {
+                lane.guard(query_as_with(sql, for_postgres(values)).fetch_all(&mut **open)).await
             }
         }
     }
@@ -163,7 +167,7 @@ impl Transaction {
             Self::Sqlite(open) => {
                 query_with(sql, for_sqlite(values)).execute(&mut **open).await?.rows_affected()
             }
-            Self::Postgres(open, primary) => primary
+            Self::Postgres(open, lane) => lane
                 .guard(query_with(sql, for_postgres(values)).execute(&mut **open))
                 .await?
                 .rows_affected(),
@@ -198,12 +202,9 @@ impl Transaction {
     pub async fn commit(self) -> Result<()> {
         match self {
             Self::Sqlite(open) => Ok(open.commit().await?),
-            Self::Postgres(open, primary) => {
-                primary.guard(open.commit()).await?;
-                let connection = primary.connection(Pool::Readers).await;
-                primary
-                    .confirm(&mut *connection.inspect_err(|_| primary.lose("it is too busy"))?)
-                    .await
+            Self::Postgres(open, lane) => {
+                lane.guard(open.commit()).await?;
+                lane.confirm(&mut *lane.connection().await?).await
             }
         }
     }

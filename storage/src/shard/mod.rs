@@ -137,10 +137,11 @@ impl Shard {
     /// The lease on a read: if this succeeds after it, no other owner has written what it lacks.
     /// A folder's lock gives the same promise for free.
     pub async fn check_hold(&self) -> Result<()> {
-        if self.database.file().is_some() {
-            return Ok(());
-        }
-        self.hold.check(&self.database).await.inspect_err(|error| self.note(error))
+        let Database::Shard(primary) = &self.database else { return Ok(()) };
+        self.hold
+            .check(&self.database, primary.needs_standby())
+            .await
+            .inspect_err(|error| self.note(error))
     }
 
     fn note(&self, error: &Error) {

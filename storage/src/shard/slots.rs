@@ -56,10 +56,13 @@ impl Hold {
         if held == self.slots.len() as i64 { Ok(()) } else { Err(Error::Fenced) }
     }
 
-    /// If it succeeds, nobody else can have written before it was called.
-    pub async fn check(self, database: &Database) -> Result<()> {
-        let held = "SELECT count(*) FROM slots WHERE epoch = $1 AND NOT pg_is_in_recovery()";
-        let held: Option<(i64,)> = database.find(held, values![self.epoch]).await?;
+    /// If it succeeds, nobody else can have written before it was called. A primary that has been
+    /// deposed still shows the old epoch, but has lost its standby.
+    pub async fn check(self, database: &Database, needs_standby: bool) -> Result<()> {
+        let held = "SELECT count(*) FROM slots
+                    WHERE epoch = $1 AND NOT pg_is_in_recovery() AND (NOT $2 OR EXISTS (
+                        SELECT FROM pg_stat_get_wal_senders() WHERE sync_state IN ('sync', 'quorum')))";
+        let held: Option<(i64,)> = database.find(held, values![self.epoch, needs_standby]).await?;
         self.is_whole(held.map_or(0, |held| held.0))
     }
 

@@ -209,9 +209,11 @@ impl<'a> Layout<'a> {
             "CREATE ROLE {NAME} LOGIN PASSWORD '{airshed_password}' IN ROLE pg_read_all_stats;\nCREATE DATABASE {NAME} OWNER {NAME};\n"
         );
         self.write(&name, "setup.sql", &setup)?;
+        // A primary that is cut off must notice before another can be promoted.
+        let standby_timeout_ms = self.arguments.failover_after * 500;
         let parameters = json!({
             "max_connections": 300, "shared_buffers": "64MB", "wal_keep_size": "512MB", "wal_log_hints": "on",
-            "autovacuum_naptime": "10s", "wal_retrieve_retry_interval": "200ms", "wal_sender_timeout": "10s",
+            "autovacuum_naptime": "10s", "wal_retrieve_retry_interval": "200ms",
             "wal_receiver_timeout": "10s",
         });
         let settings = json!({
@@ -241,7 +243,7 @@ impl<'a> Layout<'a> {
                     "replication": {"username": "replicator", "password": password},
                 },
                 "pg_hba": ["host all all samenet scram-sha-256", "host replication replicator samenet scram-sha-256"],
-                "parameters": {"unix_socket_directories": ""},
+                "parameters": {"unix_socket_directories": "", "wal_sender_timeout": standby_timeout_ms},
                 "basebackup": {"checkpoint": "fast"},
             },
         });

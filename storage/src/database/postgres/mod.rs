@@ -5,7 +5,7 @@ mod primary;
 
 use std::{sync::Arc, time::Duration};
 
-pub use primary::{Pool, Primary};
+pub use primary::{Lane, Pool, Primary};
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, PgConnection, postgres::PgConnectOptions};
 use tokio::{
     sync::{OnceCell, watch},
@@ -45,6 +45,7 @@ impl PostgresSettings {
             ("default_transaction_isolation", "read committed"),
             // A paused node must not keep its locks.
             ("idle_in_transaction_session_timeout", "2s"),
+            ("statement_timeout", "10s"),
             ("tcp_user_timeout", "20s"),
             ("tcp_keepalives_idle", "30"),
             // Plans that were made while the tables were small must still suit them later.
@@ -232,7 +233,9 @@ impl Shard {
     /// Nodes take turns under a lock, so each migration runs once.
     async fn migrate(&self, options: &PgConnectOptions) -> sqlx::Result<()> {
         let mut connection = options.connect().await?;
-        sqlx::raw_sql("SET idle_session_timeout = '5s'").execute(&mut connection).await?;
+        sqlx::raw_sql("SET idle_session_timeout = '5s'; SET statement_timeout = 0")
+            .execute(&mut connection)
+            .await?;
         sqlx::query("SELECT pg_advisory_lock($1)").bind(MIGRATING).execute(&mut connection).await?;
         let parts = [
             ("shard", sqlx::migrate!("../migrations/postgres/shard")),

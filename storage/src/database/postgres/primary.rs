@@ -24,7 +24,9 @@ pub enum Pool {
     /// Of the shard: its committer's and its sealer's, so that no query can hold them up.
     Writers,
     Readers,
-    Catalog,
+    CatalogReaders,
+    /// A single one, so that a node that is paused can keep the catalog locked only once.
+    CatalogWriter,
 }
 
 #[derive(Debug, Clone)]
@@ -35,7 +37,7 @@ struct Shared {
     shard: String,
     member: usize,
     needs_standby: bool,
-    pools: [PgPool; 3],
+    pools: [PgPool; 4],
     lost: CancellationToken,
     cause: OnceLock<String>,
 }
@@ -63,7 +65,7 @@ impl Primary {
             shard: shard.into(),
             member,
             needs_standby: !settings.allow_unreplicated,
-            pools: [pool("shard", 3), pool("shard", 6), pool("catalog", 3)],
+            pools: [pool("shard", 3), pool("shard", 6), pool("catalog", 3), pool("catalog", 1)],
             lost: CancellationToken::new(),
             cause: OnceLock::new(),
         }))
@@ -90,28 +92,39 @@ impl Primary {
         Error::NoPrimary { shard: self.0.shard.clone(), cause }
     }
 
-    pub async fn connection(&self, pool: Pool) -> Result<PoolConnection<sqlx::Postgres>> {
-        tokio::select! {
-            biased;
-            error = self.lost() => Err(error),
-            connection = self.0.pools[pool as usize].acquire() => Ok(connection?),
-        }
+    pub fn needs_standby(&self) -> bool {
+        self.0.needs_standby
+    }
+}
+
+/// One of a primary's pools.
+pub struct Lane(pub Primary, pub Pool);
+
+impl Lane {
+    pub async fn connection(&self) -> Result<PoolConnection<sqlx::Postgres>> {
+        self.guard(self.0.0.pools[self.1 as usize].acquire()).await
     }
 
-    /// Any failure but a plain refusal leaves the outcome unknown, and so loses the primary.
+    /// Unless it is a plain refusal, a failure leaves the outcome unknown. For a write to the shard
+    /// that loses the primary, since the head may no longer match it.
     pub async fn guard<T>(&self, work: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
+        let Self(primary, pool) = self;
         let outcome = tokio::select! {
             biased;
-            error = self.lost() => return Err(error),
+            error = primary.lost() => return Err(error),
             outcome = timeout(DEADLINE, work) => outcome,
         };
-        match outcome {
+        let error = match outcome {
             Ok(Ok(done)) => return Ok(done),
             Ok(Err(error)) if is_refusal(&error) => return Err(Error::Refused(error.to_string())),
-            Ok(Err(error)) => self.lose(&error.to_string()),
-            Err(_) => self.lose("it did not answer in time"),
+            Ok(Err(error)) => error,
+            Err(elapsed) => sqlx::Error::Io(elapsed.into()),
+        };
+        if !matches!(pool, Pool::Writers) {
+            return Err(error.into());
         }
-        Err(self.lost().await)
+        primary.lose(&error.to_string());
+        Err(primary.lost().await)
     }
 
     /// Waits until a synchronous standby has synced all that has been committed.
@@ -139,6 +152,6 @@ impl Primary {
                 }
             }
         };
-        if self.0.needs_standby { self.guard(confirmed).await } else { Ok(()) }
+        if self.0.needs_standby() { self.guard(confirmed).await } else { Ok(()) }
     }
 }
