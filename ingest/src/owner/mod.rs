@@ -13,11 +13,14 @@ use std::{
 use model::Slots;
 use storage::{Postgres, Rules, Store};
 pub use tenure::Tenure;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use crate::{Error, Ingest, Result};
 
+/// Times the failures in a row.
 const RETRY: Duration = Duration::from_millis(50);
+/// While a shard has no primary, the reason that callers are given is renewed this often.
+const REPORT_EVERY: Duration = Duration::from_secs(1);
 
 /// A shard, and this node's tenure of some of its slots or the reason why it has none.
 #[derive(Debug)]
@@ -114,15 +117,19 @@ impl Ingest {
                 if std::mem::replace(&mut last_failure, failure.to_string()) != last_failure {
                     tracing::warn!("cannot serve {} slots: {failure}", wanted.len());
                 }
-                // Only the search for a primary costs the shard nothing.
-                failures = if matches!(failure, storage::Error::NoPrimary { .. }) {
-                    1
-                } else {
-                    (failures + 1).min(100)
-                };
+                let awaits_primary = matches!(failure, storage::Error::NoPrimary { .. });
+                failures = if awaits_primary { 0 } else { (failures + 1).min(100) };
                 self.announce(post, Err(failure.into()));
                 tenure.take().inspect(|old| old.abandon());
-                tokio::select! { Ok(()) = view.changed() => {}, () = sleep(RETRY * failures) => {} }
+                let pause = async {
+                    match &post.store {
+                        Store::Postgres(shard) if awaits_primary => {
+                            _ = timeout(REPORT_EVERY, shard.becomes(true)).await
+                        }
+                        _ => sleep(RETRY * failures).await,
+                    }
+                };
+                tokio::select! { Ok(()) = view.changed() => {}, () = pause => {} }
             }
         };
         self.0.stopping.run_until_cancelled::<_>(keep).await;

@@ -3,7 +3,10 @@
 
 mod primary;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 pub use primary::{Lane, Pool, Primary};
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, PgConnection, postgres::PgConnectOptions};
@@ -18,6 +21,9 @@ use crate::{Error, Result};
 const ANSWERS_WITHIN: Duration = Duration::from_secs(3);
 const CHECK_EVERY: Duration = Duration::from_secs(1);
 const SEARCH_EVERY: Duration = Duration::from_millis(100);
+/// A member that has just been promoted has a standby within about a second.
+const PROMOTED_FOR: Duration = Duration::from_secs(3);
+const WATCH_PROMOTED_EVERY: Duration = Duration::from_millis(10);
 /// Advisory locks are numbered. This one is for migrations.
 const MIGRATING: i64 = 0x4169_7273;
 
@@ -163,11 +169,14 @@ impl Found {
 impl Shard {
     async fn watch_member(self: Arc<Self>, member: usize) {
         let (options, mut connection) = (self.settings.options(&self.addresses[member]), None);
+        let mut unreplicated_since = None;
         loop {
             let state = self.state_of(&options, &mut connection).await.unwrap_or_else(|cause| {
                 connection = None;
                 MemberState::Down { cause }
             });
+            unreplicated_since = (state == MemberState::Unreplicated)
+                .then(|| unreplicated_since.unwrap_or_else(Instant::now));
             let mut primary = None;
             self.found.send_modify(|found| {
                 match (found.usable(), &state) {
@@ -189,6 +198,9 @@ impl Shard {
             });
             match primary {
                 Some(primary) => _ = timeout(CHECK_EVERY, primary.lost()).await,
+                None if unreplicated_since.is_some_and(|since| since.elapsed() < PROMOTED_FOR) => {
+                    sleep(WATCH_PROMOTED_EVERY).await
+                }
                 None => sleep(SEARCH_EVERY).await,
             }
         }
