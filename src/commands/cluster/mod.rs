@@ -1,6 +1,7 @@
 mod local;
 mod node;
 mod node_file;
+mod promoted;
 mod status;
 
 #[derive(clap::Subcommand)]
@@ -9,6 +10,9 @@ pub enum Command {
     Local(local::Arguments),
     /// Run one node of a cluster
     Node(node::Arguments),
+    /// For Patroni: wakes a shard's other members after a promotion
+    #[command(hide = true)]
+    Promoted(promoted::Arguments),
     /// Show a cluster's master, nodes and shards
     Status(status::Arguments),
 }
@@ -17,6 +21,7 @@ pub async fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Local(arguments) => local::run(arguments).await,
         Command::Node(arguments) => node::run(arguments).await,
+        Command::Promoted(arguments) => promoted::run(arguments).await,
         Command::Status(arguments) => status::run(arguments).await,
     }
 }

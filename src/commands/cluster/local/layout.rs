@@ -211,6 +211,13 @@ impl<'a> Layout<'a> {
         self.write(&name, "setup.sql", &setup)?;
         // A primary that is cut off must notice before another can be promoted.
         let standby_timeout_ms = self.arguments.failover_after * 500;
+        let others = (part + 1 - member..).take(MEMBERS).filter(|&other| other != part);
+        let others: String =
+            others.map(|other| format!(" --member {}", self.address(other, 1))).collect();
+        let promoted = format!(
+            "'{}' cluster promoted --patroni patroni.yml{others}",
+            text(&std::env::current_exe()?)
+        );
         let parameters = json!({
             "max_connections": 300, "shared_buffers": "64MB", "wal_keep_size": "512MB", "wal_log_hints": "on",
             "autovacuum_naptime": "10s", "wal_retrieve_retry_interval": "200ms",
@@ -244,6 +251,7 @@ impl<'a> Layout<'a> {
                 },
                 "pg_hba": ["host all all samenet scram-sha-256", "host replication replicator samenet scram-sha-256"],
                 "parameters": {"unix_socket_directories": "", "wal_sender_timeout": standby_timeout_ms},
+                "callbacks": {"on_role_change": promoted},
                 "basebackup": {"checkpoint": "fast"},
             },
         });
