@@ -40,10 +40,16 @@ struct Sender<U> {
     flushed_at: Instant,
 }
 
-pub(crate) async fn forward(reader: Reader, uplink: impl Uplink, mut pace: watch::Receiver<Pace>) {
+pub(crate) async fn forward(
+    mut reader: Reader,
+    uplink: impl Uplink,
+    mut pace: watch::Receiver<Pace>,
+) {
     let (problems, mut backoff, now) =
         (Problems::of("the uplink"), Backoff::default(), Instant::now());
     let (retry_at, flushed_at, retries) = (now, now, Backoff::default());
+    // Whoever has just installed it is waiting for the first reading.
+    reader.flush();
     let mut sender = Sender { reader, uplink, problems, retries, retry_at, flushed_at };
     loop {
         let is_retry = sender.wait(&mut pace).await;

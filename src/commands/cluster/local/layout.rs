@@ -236,6 +236,8 @@ impl<'a> Layout<'a> {
                 "dcs": {
                     "ttl": 20, "loop_wait": 1, "retry_timeout": 3, "primary_start_timeout": 0,
                     "synchronous_mode": true, "synchronous_mode_strict": true, "failsafe_mode": true,
+                    // The synchronous standby has all that was acknowledged, however far behind it is.
+                    "maximum_lag_on_failover": i64::MAX,
                     "postgresql": {"use_pg_rewind": true, "remove_data_directory_on_rewind_failure": true, "parameters": parameters},
                 },
             },
