@@ -173,7 +173,9 @@ def test_a_query_that_cannot_reach_a_shard_says_so(cluster, start, tmp_path):
     half = Api(f"http://127.0.0.1:{port}")
     statuses = {f"s{n}": half.write(f"air,station=s{n} h2s=1").status_code for n in range(8)}
     assert set(statuses.values()) == {204, 503}
-    assert half.write("".join(f"air,station={name} h2s=2\n" for name in statuses)).status_code == 503
+    assert (
+        half.write("".join(f"air,station={name} h2s=2\n" for name in statuses)).status_code == 503
+    )
     reply = half.session.get(f"{half.url}/api/v1/latest")
     assert reply.status_code == 503 and "32 of the 64 slots" in reply.json()["message"]
     assert "shard b" in reply.json()["message"]
