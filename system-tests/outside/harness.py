@@ -49,6 +49,12 @@ def run(*command, check=True, **options):
     return done
 
 
+def publish(port, lines):
+    """As the station `north`."""
+    target = ["-h", "127.0.0.1", "-p", port, "-t", "airshed/north"]
+    run("mosquitto_pub", *target, "-q", 1, "-l", input="\n".join(lines) + "\n")
+
+
 class Process:
     def __init__(self, command, log):
         self.log = log

@@ -17,6 +17,7 @@ from harness import (
     Process,
     eventually,
     free_port,
+    publish,
     run,
 )
 from kazoo.client import KazooClient
@@ -141,20 +142,8 @@ def test_a_gateway_learns_the_nodes_and_does_without_the_one_it_was_given(cluste
     try:
         other = Api(nodes["master-1"]["url"])
         for n in range(6):
-            run(
-                "mosquitto_pub",
-                "-h",
-                "127.0.0.1",
-                "-p",
-                port,
-                "-t",
-                "airshed/mast",
-                "-q",
-                1,
-                "-m",
-                f'{{"nh3": {n}}}',
-            )
-            eventually("the reading", lambda n=n: n in other.values("mast", "nh3"))
+            publish(port, [f'{{"nh3": {100 + n}}}'])
+            eventually("the reading", lambda n=n: 100 + n in other.values("north", "nh3"))
     finally:
         os.kill(nodes["web-1"]["pid"], signal.SIGCONT)
 

@@ -4,25 +4,9 @@ import sqlite3
 import sys
 from pathlib import Path
 
-from harness import GATEWAY, ROOT, eventually, free_port, is_listening, run
+from harness import GATEWAY, ROOT, eventually, free_port, is_listening, publish, run
 from playwright.sync_api import expect
 from pymodbus.client import ModbusTcpClient
-
-
-def publish(port, lines):
-    run(
-        "mosquitto_pub",
-        "-h",
-        "127.0.0.1",
-        "-p",
-        port,
-        "-t",
-        "airshed/north",
-        "-q",
-        1,
-        "-l",
-        input="\n".join(lines) + "\n",
-    )
 
 
 def listener(port):
