@@ -50,6 +50,7 @@ impl Taken {
 struct Stamps {
     era: u32,
     now: Millis,
+    latest: Option<Millis>,
     given: HashMap<(StationId, Quantity), Millis>,
 }
 
@@ -60,7 +61,9 @@ impl Stamps {
             self.given.retain(|_, given| *given >= now);
         }
         let given = self.given.entry((station.clone(), quantity.clone()));
-        *given.and_modify(|given| *given += 1).or_insert(now)
+        let time = *given.and_modify(|given| *given += 1).or_insert(now);
+        self.latest = self.latest.max(Some(time));
+        time
     }
 }
 
@@ -78,9 +81,10 @@ impl Intake {
     /// Makes readings of samples that have their stations. Those with no time get the present one.
     /// Thresholds are checked here, so that a siren waits for neither the disk nor the link.
     pub fn take(&self, samples: Vec<Sample>, device: &str, taken: &mut Taken) {
-        let (mut stamps, (era, now)) = (self.stamps.lock().unwrap(), self.spool.clock.stamp());
-        if std::mem::replace(&mut stamps.era, era) != era {
-            stamps.given.clear();
+        let mut stamps = self.stamps.lock().unwrap();
+        let (era, now) = self.spool.clock.stamp(stamps.latest.map(|time| (stamps.era, time)));
+        if stamps.era != era {
+            *stamps = Stamps { era, ..Stamps::default() };
         }
         let true_now = self.spool.clock.error().map(|error| now - error);
         let device = smol_str::SmolStr::new(device);

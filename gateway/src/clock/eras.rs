@@ -1,5 +1,7 @@
 //! Decides how wrong the machine's clock was, for each stretch of time in which it ran evenly.
 
+use std::ops::Range;
+
 use model::{
     Flag, Millis, Reading,
     time::{MINUTE, SECOND},
@@ -12,6 +14,8 @@ pub const PLAUSIBLE: Millis = 1_767_225_600_000;
 pub const TOLERANCE: Millis = 2 * SECOND;
 /// A smaller change of the offset is the jitter of reading two clocks.
 const STEP: Millis = 500;
+/// An era that overlaps the last by more is left so, since one of the two is plainly wrong.
+const MAX_OVERLAP: Millis = MINUTE;
 const MAX_ERAS: usize = 500;
 /// The least that it takes a machine to go down and come up again.
 const REBOOT: Millis = SECOND;
@@ -63,10 +67,27 @@ struct Era {
     id: u32,
     boot: u64,
     offset: Millis,
+    /// The earliest uptime that it gives out as a time.
+    began: Millis,
     /// The latest that is known to lie within it.
     uptime: Millis,
     /// Never changes once it is set, so that a reading that is sent again has the same time.
     repair: Option<Repair>,
+}
+
+impl Era {
+    /// When the machine started, once repaired.
+    fn checked_offset(&self) -> Option<Millis> {
+        Some(self.offset + self.repair?.shift)
+    }
+
+    /// How much later it must begin to give no time that the one before has given. Two readings of
+    /// a series at one time would clash.
+    fn overlap(&self, before: &Era) -> Option<Millis> {
+        let end = before.checked_offset()? + before.uptime.max(before.began);
+        Some(end + 1 - self.checked_offset()? - self.began)
+            .filter(|overlap| (1..=MAX_OVERLAP).contains(overlap))
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -78,20 +99,29 @@ pub struct Eras {
 }
 
 impl Eras {
-    /// The last era, if `now` lies within it and its repair still holds.
-    pub fn current(&self, now: Moment, truth: Option<Truth>) -> Option<u32> {
+    /// The last era and its time, if `now` lies within it and its repair still holds.
+    pub fn current(&self, now: Moment, truth: Option<Truth>) -> Option<(u32, Millis)> {
         let era = self.list.last()?;
-        let holds = era.repair.zip(truth).is_none_or(|(repair, truth)| {
-            (era.offset + repair.shift - truth.offset).abs() <= truth.tolerance
-        });
+        let holds = (era.checked_offset().zip(truth))
+            .is_none_or(|(offset, truth)| (offset - truth.offset).abs() <= truth.tolerance);
         (era.boot == now.boot && (era.offset - now.offset()).abs() <= STEP && holds)
-            .then_some(era.id)
+            .then_some((era.id, now.wall.max(era.offset + era.began)))
     }
 
-    pub fn begin(&mut self, id: u32, now: Moment) {
+    /// Gives the new era's first time. If the repair steps back, the time stands still until it
+    /// has caught up.
+    pub fn begin(&mut self, id: u32, now: Moment, truth: Option<Truth>) -> Millis {
         let Moment { boot, uptime, .. } = now;
-        self.list.push(Era { id, boot, offset: now.offset(), uptime, repair: None });
+        let offset = now.offset();
+        self.list.push(Era { id, boot, offset, began: uptime, uptime, repair: None });
         self.list.drain(..self.list.len().saturating_sub(MAX_ERAS));
+        if let Some(truth) = truth {
+            let open = self.decide(now, truth);
+            self.keep_apart(open..self.list.len() - 1);
+        }
+        let [.., before, era] = &mut self.list[..] else { return now.wall };
+        era.began += era.overlap(before).unwrap_or(0);
+        offset + era.began
     }
 
     /// Notes that the era gave out this time.
@@ -107,8 +137,26 @@ impl Eras {
         era.map_or(Some(Repair::default()), |era| era.repair)
     }
 
-    /// Decides every open era, working back from this boot.
+    /// Decides every open era.
     pub fn settle(&mut self, now: Moment, truth: Truth) {
+        let open = self.decide(now, truth);
+        self.keep_apart(open..self.list.len());
+    }
+
+    /// Puts each of these eras after the one before it.
+    fn keep_apart(&mut self, eras: Range<usize>) {
+        for index in eras.filter(|&index| index > 0) {
+            let overlap = self.list[index].overlap(&self.list[index - 1]);
+            if let Some((overlap, repair)) = overlap.zip(self.list[index].repair.as_mut()) {
+                repair.shift += overlap;
+                repair.is_estimate |= overlap > TOLERANCE;
+            }
+        }
+    }
+
+    /// Works back from this boot. Returns the first era that was open.
+    fn decide(&mut self, now: Moment, truth: Truth) -> usize {
+        let open = self.list.iter().take_while(|era| era.repair.is_some()).count();
         let time = truth.offset + now.uptime;
         if self.confirmed.is_none_or(|confirmed| (time - confirmed).abs() > CONFIRM_EVERY) {
             self.confirmed = Some(time);
@@ -117,7 +165,7 @@ impl Eras {
         for boot in self.list.chunk_by_mut(|a, b| a.boot == b.boot).rev() {
             let last = boot[boot.len() - 1].clone();
             let latest = next_boot - REBOOT - last.uptime;
-            let checked = boot.iter().rev().find_map(|era| Some(era.offset + era.repair?.shift));
+            let checked = boot.iter().rev().find_map(Era::checked_offset);
             let is_possible = |era: &&Era| {
                 era.offset + era.uptime >= PLAUSIBLE && era.offset <= latest + REBOOT + TOLERANCE
             };
@@ -143,5 +191,6 @@ impl Eras {
             starts_right &= boot[0].repair == Some(Repair::default());
             next_boot = offset;
         }
+        open
     }
 }

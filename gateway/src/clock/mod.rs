@@ -66,7 +66,7 @@ impl Clock {
             (Mutex::new(State { wanted, saved, best: None, replies: 0 }), watch::Sender::new(None));
         let clock =
             Self(Arc::new(Shared { boot, eras, truth, problems: Problems::of("the clock") }));
-        clock.stamp();
+        clock.stamp(None);
         Ok(clock)
     }
 
@@ -78,24 +78,24 @@ impl Clock {
         Moment { boot: self.0.boot, uptime: uptime(), wall: time::now() }
     }
 
-    /// The present era, and the time by the machine's clock.
-    pub fn stamp(&self) -> (u32, Millis) {
+    /// The present era, and the time by the machine's clock. `latest` is the last that was given
+    /// to a reading.
+    pub fn stamp(&self, latest: Option<(u32, Millis)>) -> (u32, Millis) {
         let (mut state, truth) = (self.0.eras.lock().unwrap(), *self.0.truth.borrow());
-        let now = self.moment();
-        if let Some(era) = state.wanted.current(now, truth) {
-            return (era, now.wall);
+        if let Some(stamp) = state.wanted.current(self.moment(), truth) {
+            return stamp;
         }
+        latest.inspect(|&(era, time)| state.wanted.lasted_until(era, time));
         // Read again, in case the process was paused between its two clocks.
         let now = self.moment();
-        let era = state.wanted.current(now, truth).unwrap_or_else(|| {
+        let stamp = state.wanted.current(now, truth).unwrap_or_else(|| {
             let era = random_id();
-            state.wanted.begin(era, now);
-            era
+            (era, state.wanted.begin(era, now, truth))
         });
         if let Err(error) = self.save(&mut state) {
             self.0.problems.report(format_args!("cannot save a change of the clock: {error}"));
         }
-        (era, now.wall)
+        stamp
     }
 
     fn save(&self, state: &mut State) -> io::Result<()> {

@@ -34,14 +34,17 @@ impl Machine {
 
     fn stamp(&mut self, seconds: i64) -> (u32, Millis) {
         let now = self.moment(seconds);
-        let era = self.eras.current(now, self.truth).unwrap_or_else(|| {
+        let (era, time) = self.eras.current(now, self.truth).unwrap_or_else(|| {
             self.ids += 1;
-            self.eras.begin(self.ids, now);
-            self.ids
+            (self.ids, self.eras.begin(self.ids, now, self.truth))
         });
-        self.eras.lasted_until(era, now.wall);
+        self.eras.lasted_until(era, time);
         self.truth.inspect(|&truth| self.eras.settle(now, truth));
-        (era, now.wall)
+        (era, time)
+    }
+
+    fn repaired(&self, (era, time): (u32, Millis)) -> Millis {
+        time + self.eras.repair(era).unwrap().shift
     }
 
     fn hear_server(&mut self, seconds: i64, time: Millis) {
@@ -138,4 +141,29 @@ fn an_unchecked_clock_is_believed_only_if_it_outlasts_power_cuts() {
         machine.hear_server(60, at("12:01:00"));
         assert_eq!(machine.sent(stamp), format!("10:01:00 {flag}"));
     }
+}
+
+#[test]
+fn a_quick_reboot_and_a_slow_reply_give_no_time_twice() {
+    let mut machine = Machine { offset: at("10:00:00"), ..Default::default() };
+    machine.hear_server(0, at("10:00:00"));
+    let before = machine.stamp(60);
+    machine.reboot(0);
+    let after = machine.stamp(1);
+    // The machine was up again at 10:01:00.5, and the reply took 1.5 s.
+    machine.hear_server(30, at("10:01:29"));
+    assert_eq!(machine.repaired(after), machine.repaired(before) + 1);
+}
+
+#[test]
+fn when_a_fast_clock_is_corrected_the_time_waits_and_does_not_go_back() {
+    let mut machine = Machine { offset: at("10:00:00"), ..Default::default() };
+    machine.hear_server(0, at("10:00:00"));
+    let before = machine.stamp(3600);
+    machine.hear_server(3600, at("10:59:57"));
+    let after = [3601, 3610].map(|seconds| machine.stamp(seconds));
+    assert_eq!(
+        after.map(|stamp| machine.repaired(stamp)),
+        [machine.repaired(before) + 1, at("11:00:07")]
+    );
 }
