@@ -23,7 +23,10 @@ pub use access::{
     check_admin_token,
 };
 pub use audit::AuditRecord;
-pub use cluster::{ClusterSettings, ClusterStatus, NodeStatus, ShardMember, ShardStatus};
+pub use cluster::{
+    Balancing, ClusterSettings, ClusterStatus, MoveStatus, NodeStatus, Operator, Progress,
+    ShardMember, ShardStatus, SlotStatus,
+};
 pub use error::{Error, Result};
 pub use gateways::{
     CommandRecord, Condition, ConfigurationRecord, Gateway, GatewayEvent, GatewayEventKind,

@@ -94,6 +94,18 @@ impl Settings {
         }
     }
 
+    /// As the catalog keeps them.
+    pub(crate) fn changes_from_default(&self) -> Vec<(String, String)> {
+        let [own, default] = [self, &Self::default()].map(|settings| serde_json::json!(settings));
+        let sections = own.as_object().into_iter().flatten();
+        let all = sections.flat_map(|(section, settings)| {
+            let settings = settings.as_object().into_iter().flatten();
+            settings.map(move |(key, value)| (format!("{section}/{key}"), value))
+        });
+        let changed = all.filter(|(key, value)| default.pointer(&format!("/{key}")) != Some(value));
+        changed.map(|(key, value)| (key, value.to_string())).collect()
+    }
+
     /// A change has a key such as `site/name`, and a value in JSON unless it changes nothing.
     fn with<'a>(&self, changes: impl Iterator<Item = (&'a str, Option<&'a str>)>) -> Result<Self> {
         let mut all = serde_json::to_value(self).expect("settings serialize");

@@ -1,4 +1,4 @@
-//! The elected master's one job: the next assignment.
+//! The master's one job: the next assignment.
 
 use std::{
     collections::HashMap,
@@ -16,24 +16,20 @@ use crate::{
 /// failover all nodes lose the shard and find it again, at slightly different moments.
 const RESIGNS_AFTER: Duration = Duration::from_secs(3);
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Master {
-    /// The slots of each.
-    shards: Vec<Slots>,
     /// Since when a node has been alone in not reaching some slots.
     cut_off: HashMap<String, (Slots, Instant)>,
 }
 
 impl Master {
-    pub fn new(shards: Vec<Slots>) -> Self {
-        Self { shards, cut_off: HashMap::new() }
-    }
-
     /// `None` if the present one stands.
     pub fn next(&mut self, view: &View) -> Option<Assignment> {
-        let nodes = Vec::from_iter(
-            view.members.iter().filter(|member| member.roles.contains(&Role::Ingest)),
-        );
+        let mut nodes = Vec::from_iter(view.takers());
+        if nodes.is_empty() {
+            // A drained node is better than none.
+            nodes.extend(view.members.iter().filter(|member| member.roles.contains(&Role::Ingest)));
+        }
         let down = nodes.iter().fold(Slots::ALL, |down, node| down & node.unreachable);
         let earlier = std::mem::take(&mut self.cut_off);
         let hand = |node: &&Member| {
@@ -44,10 +40,10 @@ impl Master {
                 .map_or_else(Instant::now, |known| known.1);
             self.cut_off.insert(node.id.clone(), (slots, since));
             let barred = if since.elapsed() >= RESIGNS_AFTER { slots } else { Slots::NONE };
-            Hand { owned: view.assignment.slots_of(&node.id), barred }
+            Hand { owned: view.assignment.slots_of(&node.id), barred, near: node.near }
         };
         let mut hands = Vec::from_iter(nodes.iter().map(hand));
-        deal(&mut hands, &self.shards);
+        deal(&mut hands, &view.layout.weights, &view.layout.shards);
         let owner =
             |slot| Some(nodes[hands.iter().position(|hand| hand.owned.contains(slot))?].id.clone());
         let owners = (0..SLOTS).map(owner).collect::<Option<Vec<_>>>()?;

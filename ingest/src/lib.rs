@@ -12,7 +12,7 @@ use std::{sync::Arc, time::Duration};
 
 use cluster::{Member, View};
 use model::Slots;
-use owner::Post;
+use owner::{Meter, Post};
 pub use route::{
     Aggregates, CALL_PATH, Follower, Latest, Outgoing, PeerSettings, Periods, Question, Readings,
     Update, Written,
@@ -44,9 +44,11 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 impl From<storage::Error> for Error {
     fn from(error: storage::Error) -> Self {
         match error {
-            storage::Error::Fenced => Self::Moving(error.to_string()),
+            storage::Error::Fenced | storage::Error::Away => Self::Moving(error.to_string()),
             storage::Error::Damaged(_) => Self::Internal(error.to_string()),
-            storage::Error::Refused(_) => Self::Invalid(error.to_string()),
+            storage::Error::Refused(_) | storage::Error::NotEmpty => {
+                Self::Invalid(error.to_string())
+            }
             _ => Self::Unavailable(error.to_string()),
         }
     }
@@ -83,6 +85,7 @@ struct Node {
     posts: Vec<Post>,
     /// `None` on one machine.
     peers: Option<route::Peers>,
+    meter: Meter,
     rules: watch::Sender<Rules>,
     query_seats: Arc<Semaphore>,
     encoding_seats: Semaphore,
@@ -106,6 +109,7 @@ impl Ingest {
             view,
             posts,
             peers,
+            meter: Meter::new(),
             rules: watch::Sender::new(rules),
             query_seats: Arc::new(Semaphore::new(seats())),
             encoding_seats: Semaphore::new(seats()),
@@ -118,29 +122,28 @@ impl Ingest {
 
     /// Owns every slot of a folder.
     pub async fn alone(folder: DataFolder, url: &str, rules: Rules) -> storage::Result<Self> {
-        let (view, post) = (View::alone(url), Post::new(Store::Folder(folder), Slots::ALL));
+        let (view, post) = (View::alone(url), Post::new(Store::Folder(folder)));
         let ingest =
             Self::new(view.members[0].clone(), watch::channel(view).1, vec![post], None, rules);
-        let tenure = ingest.open(&ingest.0.posts[0], Slots::ALL, 0).await?;
+        let tenure = ingest.open(0, Slots::ALL, 0).await?;
         ingest.0.keepers.spawn(ingest.clone().keep(0, Some(tenure)));
         Ok(ingest)
     }
 
-    /// Owns whichever slots `view` gives it. Each shard comes with the slots that it stores.
+    /// Owns whichever slots `view` gives it. The shards are in the order of its layout.
     pub fn join(
         own: Member,
         view: watch::Receiver<View>,
-        shards: Vec<(Postgres, Slots)>,
+        shards: &[Postgres],
         peers: PeerSettings,
         rules: Rules,
     ) -> Result<Self> {
-        let posts =
-            shards.iter().map(|(shard, slots)| Post::new(Store::Postgres(shard.clone()), *slots));
+        let posts = shards.iter().map(|shard| Post::new(Store::Postgres(shard.clone())));
         let ingest = Self::new(own, view, posts.collect(), Some(route::Peers::new(peers)?), rules);
-        for (post, (shard, slots)) in shards.into_iter().enumerate() {
+        for post in 0..shards.len() {
             ingest.0.keepers.spawn(ingest.clone().keep(post, None));
-            ingest.0.keepers.spawn(ingest.clone().report_reach(shard, slots));
         }
+        ingest.0.keepers.spawn(ingest.clone().report());
         Ok(ingest)
     }
 

@@ -21,14 +21,14 @@ pub async fn health(State(app): State<App>) -> Result<&'static str, ApiError> {
     Ok(app.health().map(|()| "ok\n")?)
 }
 
-/// The master, the live nodes and the shards. One machine is a cluster with one node.
+/// The master, the live nodes, the shards, the slots and their moves. One machine is a cluster with one node.
 #[utoipa::path(get, path = "/api/v1/cluster", tag = "node",
     responses((status = 200, body = ClusterStatus), (status = "default", body = Problem)))]
 pub async fn cluster(
     State(app): State<App>,
     Extension(caller): Extension<Caller>,
 ) -> Result<Json<ClusterStatus>, ApiError> {
-    Ok(Json(app.cluster_status(&caller)?))
+    Ok(Json(app.cluster_status(&caller).await?))
 }
 
 /// The settings in force.

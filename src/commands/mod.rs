@@ -2,6 +2,7 @@ pub mod cluster;
 pub mod decode;
 pub mod demo;
 pub mod maintain;
+mod progress;
 pub mod replay;
 pub mod serve;
 pub mod sim;
@@ -26,4 +27,16 @@ fn print(bytes: &[u8]) -> anyhow::Result<()> {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),
     }
+}
+
+/// In columns. The first row has the headings.
+fn table(rows: &[Vec<String>]) -> String {
+    let width =
+        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let line = |row: &Vec<String>| {
+        let cells =
+            row.iter().enumerate().map(|(column, cell)| format!("{cell:0$}", width(column)));
+        format!("{}\n", Vec::from_iter(cells).join("  ").trim_end())
+    };
+    rows.iter().map(line).collect()
 }

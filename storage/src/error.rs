@@ -24,6 +24,10 @@ pub enum Error {
     NoPrimary { shard: String, cause: String },
     #[error("another node has taken over these readings")]
     Fenced,
+    #[error("their slots are moving to another shard")]
+    Away,
+    #[error("the shard that was to take these slots is serving readings of them")]
+    NotEmpty,
     #[error("{0}; stop the server and run `airshed verify`")]
     Damaged(Damage),
 }

@@ -9,10 +9,10 @@ mod shard;
 
 pub use catalog::Catalog;
 pub use codec::summary::Hour;
-pub use database::postgres::{MemberState, Postgres, PostgresSettings};
+pub use database::postgres::{MemberAddress, MemberState, Postgres, PostgresSettings, ShardMember};
 pub use error::{Damage, Error, Result};
 pub use folder::DataFolder;
 pub use shard::{
-    Backlog, Cause, Commit, Detail, READ_STATIONS, Rules, Scratch, Sealing, Segment, SeriesInfo,
-    Shard, Store, Verdict, Verification, View, Write,
+    Backlog, Cause, Commit, Detail, Loan, READ_STATIONS, Rules, Scratch, Sealing, Segment,
+    SeriesInfo, Shard, Store, Transfer, Verdict, Verification, View, Write,
 };

@@ -1,179 +1,112 @@
 """Hurts a cluster under load, and checks that it keeps its promises. `scripts/faults` runs it."""
 
 import argparse
+import itertools
 import random
 import signal
 import statistics
 import sys
 import tempfile
 import time
-from collections import defaultdict
 from pathlib import Path
 
 import psycopg2
-from harness import eventually
+import sites
+from chores import Chores
+from faults import Faults
+from history import History
 from ledger import Ledger
-from testbed import INGEST, NODES, PARTS, SHARDS, ZOOKEEPERS, Testbed, shard_of
+from testbed import Testbed
 
-SESSION_TIMEOUT = 4
-
-
-class Faults:
-    """Each returns once the cluster has shown what it must do without the part."""
-
-    def __init__(self, bed, ledger, chance):
-        self.bed, self.ledger, self.chance = bed, ledger, chance
-        self.figures = defaultdict(list)
-
-    def writes_go_on(self, after=0):
-        moment = time.monotonic() + after
-        eventually("writes", lambda: self.ledger.have_written_since(moment), seconds=120)
-
-    def kill_ingest(self):
-        began = time.monotonic()
-        self.bed.kill(self.chance.choice(INGEST))
-        self.writes_go_on(after=SESSION_TIMEOUT - 0.5)
-        _, resumed = self.ledger.longest_pause(self.ledger.quick, began)
-        self.figures["after a node's timeout"].append(resumed - began - SESSION_TIMEOUT)
-
-    def kill_master(self):
-        master = self.bed.status()["master"]
-        self.bed.kill(master, self.chance.choice(INGEST))
-        self.writes_go_on(after=SESSION_TIMEOUT)
-        eventually("a new master", lambda: self.bed.status()["master"] not in (master, None))
-
-    def kill_web(self):
-        self.bed.kill("web-1")
-        self.writes_go_on(after=0.5)
-
-    def kill_zookeeper_leader(self):
-        self.bed.kill(self.bed.zookeeper_leader())
-        self.writes_go_on(after=2)
-
-    def kill_everything(self):
-        self.bed.kill(*PARTS)
-
-    def promotion(self, shard, old):
-        """When another member has left recovery, and when it can first replicate a commit."""
-
-        def answers(member, question):
-            try:
-                return self.bed.sql(member, question) == [(True,)]
-            except psycopg2.Error:
-                return False
-
-        others = [member for member in SHARDS[shard] if member != old]
-        promoted = lambda: [m for m in others if answers(m, "SELECT NOT pg_is_in_recovery()")]  # noqa: E731
-        new, at = eventually("a promotion", promoted, seconds=120)[0], time.monotonic()
-        followed = "SELECT bool_or(sync_state = 'sync') FROM pg_stat_replication"
-        eventually("a standby", lambda: answers(new, followed), seconds=120)
-        return at, time.monotonic()
-
-    def kill_primary(self):
-        shard = self.chance.choice("ab")
-        primary, began = self.bed.primary(shard), time.monotonic()
-        self.bed.kill(primary)
-        promoted, followed = self.promotion(shard, primary)
-        self.writes_go_on()
-        own = [station for station in self.ledger.quick if shard_of(station) == shard]
-        _, resumed = self.ledger.longest_pause(own, began)
-        pause, _ = self.ledger.longest_pause(set(self.ledger.quick) - set(own), began)
-        self.figures["after a promotion"].append(resumed - promoted)
-        self.figures["after the new primary has a standby"].append(resumed - followed)
-        self.figures["between two writes to the other shard"].append(pause)
-
-    def kill_standby(self):
-        shard = self.chance.choice("ab")
-        members = self.bed.members(shard, SHARDS[shard][0])
-        self.bed.kill(
-            next(member["name"] for member in members if member["role"] == "sync_standby")
-        )
-        self.writes_go_on(after=1)
-
-    def pause_owner(self):
-        self.bed.signal([self.chance.choice(INGEST)], signal.SIGSTOP)
-        self.writes_go_on(after=SESSION_TIMEOUT + 1)
-
-    def isolate_owner(self):
-        """It hears of no new owner, yet its clients and its shards still reach it."""
-        owner = self.chance.choice(INGEST)
-        self.bed.cut([owner], [*ZOOKEEPERS, *NODES])
-        self.writes_go_on(after=SESSION_TIMEOUT + 1)
-
-    def cut_owner_from_shard(self):
-        self.bed.cut([self.chance.choice(INGEST)], SHARDS[self.chance.choice("ab")])
-        self.writes_go_on(after=1)
-
-    def isolate_primary(self):
-        """With one owner on its side of the cut."""
-        shard = self.chance.choice("ab")
-        side = [self.bed.primary(shard), self.chance.choice(INGEST)]
-        self.bed.cut(side, [part for part in PARTS if part not in side])
-        self.promotion(shard, side[0])
-        self.writes_go_on()
-
-    def isolate_zookeeper_leader(self):
-        self.bed.cut([self.bed.zookeeper_leader()], PARTS)
-        self.writes_go_on(after=SESSION_TIMEOUT + 1)
-
-    def cancel_the_wait_for_a_standby(self):
-        """Such commits report success and are visible, and the failover then loses them."""
-        shard = self.chance.choice("ab")
-        primary, cancelled = self.bed.primary(shard), 0
-        self.bed.cut([primary], SHARDS[shard])
-        cancel = "SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
-        for _ in range(10):
-            time.sleep(0.15)
-            cancelled += len(self.bed.sql(primary, cancel))
-        assert cancelled > 0
-        self.bed.kill(primary)
-        self.promotion(shard, primary)
-        self.writes_go_on()
+VERBS = ("kill", "pause", "isolate", "cut", "cancel", "lose", "wipe")
+FAULTS = [name for name in vars(Faults) if name.startswith(VERBS)]
+CHORES = ["drain_node", "kill_balancer", "rolling_restart"]
 
 
-KINDS = [
-    name for name in vars(Faults) if name.startswith(("kill", "pause", "isolate", "cut", "cancel"))
-]
+class Trials(Faults, Chores):
+    pass
+
+
+def check_links_are_encrypted(bed):
+    primary = bed.primary("a")
+    links = (
+        "SELECT DISTINCT usename, ssl FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) ORDER BY 1"
+    )
+    assert primary.sql(links) == [(user, True) for user in ["airshed", "postgres", "replicator"]]
+    host, port = primary.patroni()["postgresql"]["listen"].split(":")
+    try:
+        psycopg2.connect(host=host, port=port, user="airshed", sslmode="disable")
+    except psycopg2.OperationalError as refusal:
+        assert "no encryption" in str(refusal)
+    else:
+        raise AssertionError("PostgreSQL took a connection without TLS")
+
+
+def check_memory_is_flat(memory):
+    for part, samples in memory.items():
+        third = len(samples) // 3
+        first, middle, last = (statistics.median(samples[at * third :][:third]) for at in range(3))
+        print(f"{part} had {first:.0f}, {middle:.0f} and {last:.0f} MB in each third of the run.")
+        assert last < 1.2 * middle
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser()
+    kinds = ", ".join([*FAULTS, *CHORES, "add_shard"])
+    parser.add_argument("kinds", nargs="*", help=f"of {kinds}; each fault by default")
+    parser.add_argument("--reference", action="store_true", help="on the example's eight hosts")
+    parser.add_argument("--soak", type=float, metavar="MINUTES", help="at random, for so long")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--failover-after", type=int, default=5, metavar="SECONDS")
+    return parser.parse_args()
+
+
+def try_all(bed, history, arguments):
+    chance, kinds = random.Random(arguments.seed), arguments.kinds or FAULTS
+    if arguments.soak:
+        # Two nodes live through it all, so that their memory means something.
+        bed.spared = [bed.nodes["ingest-1"], bed.nodes["web-1"]]
+        end, choices = time.monotonic() + 60 * arguments.soak, arguments.kinds or FAULTS + CHORES
+        endless = (chance.choice(choices) for _ in itertools.count())
+        kinds = itertools.takewhile(lambda _: time.monotonic() < end, endless)
+    ledger, memory = Ledger(bed.urls.values(), arguments.seed), {part: [] for part in bed.spared}
+    trials = Trials(bed, ledger, chance)
+    for number, kind in enumerate(itertools.chain(kinds, [None])):
+        bed.wait_until_whole()
+        trials.writes_go_on(after=chance.random())
+        for part, samples in memory.items():
+            samples.append(part.megabytes())
+        if kind:
+            print(f"{time.strftime('%T')} {number + 1} {kind}", flush=True)
+            getattr(trials, kind)()
+            bed.heal()
+    ledger.settle()
+    history.check(bed)
+    readings = sum(ledger.acknowledged.values())
+    print(f"{number} trials: all {readings} acknowledged numbers are there once.")
+    print(f"{ledger.reads} reads and {ledger.events} events, with {ledger.resets} resets.")
+    for name, seconds in trials.figures.items():
+        middle, most = statistics.median(seconds), max(seconds)
+        print(f"Seconds {name}: median {middle:.2f}, most {most:.2f} of {len(seconds)}.")
+    check_memory_is_flat(memory)
 
 
 def main():
-    parser = argparse.ArgumentParser()
-    parser.add_argument("kinds", nargs="*", help=f"of {', '.join(KINDS)}; all by default")
-    parser.add_argument("--count", type=int, help="so many at random, in place of one of each")
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--failover-after", type=int, default=5, metavar="SECONDS")
-    arguments = parser.parse_args()
-    chance, kinds = random.Random(arguments.seed), arguments.kinds or KINDS
-    plan = chance.choices(kinds, k=arguments.count) if arguments.count else kinds
-    folder = tempfile.TemporaryDirectory(prefix="airshed-faults-")
+    arguments, folder = parse_arguments(), tempfile.TemporaryDirectory(prefix="airshed-faults-")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("stopped"))
-    bed = Testbed(Path(folder.name), arguments.failover_after)
+    site = sites.REFERENCE if arguments.reference else sites.spread()
+    bed = Testbed(Path(folder.name), f"failover_after = {arguments.failover_after}\n{site}")
     try:
-        bed.wait_for_start()
-        ledger = Ledger(bed.urls.values(), arguments.seed)
-        faults = Faults(bed, ledger, chance)
-        for number, kind in enumerate([*plan, None], 1):
-            bed.wait_until_whole()
-            faults.writes_go_on(after=chance.random())
-            if kind:
-                print(f"{time.strftime('%T')} {number} {kind}", flush=True)
-                getattr(faults, kind)()
-                bed.heal()
-        ledger.settle()
+        history = History(bed.folder / "single")
+        bed.wait_until_whole()
+        check_links_are_encrypted(bed)
+        history.move_into(bed)
+        try_all(bed, history, arguments)
     except BaseException:
-        for part in PARTS:
-            log = (bed.data / part / "log").read_text().splitlines()
-            print(f"--- {part}", *log[-25:], sep="\n", file=sys.stderr)
+        print(bed.end_of_logs(), file=sys.stderr)
         raise
     finally:
-        left = bed.stop()
-    assert not left, f"processes were left behind: {left}"
-    readings = sum(ledger.acknowledged.values())
-    print(f"{len(plan)} faults: all {readings} acknowledged numbers are there once.")
-    print(f"{ledger.reads} reads and {ledger.events} events, with {ledger.resets} resets.")
-    for name, seconds in faults.figures.items():
-        middle, most = statistics.median(seconds), max(seconds)
-        print(f"Seconds {name}: median {middle:.2f}, most {most:.2f} of {len(seconds)}.")
+        bed.stop()
 
 
 main()

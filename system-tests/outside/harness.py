@@ -83,10 +83,12 @@ class Process:
 
 
 class Api:
+    authority = True
+
     def __init__(self, url):
         self.url = url
         self.session = requests.Session()
-        self.session.trust_env = False
+        self.session.trust_env, self.session.verify = False, self.authority
         self.session.headers["Authorization"] = f"Bearer {TOKEN}"
 
     def get(self, route, **query):

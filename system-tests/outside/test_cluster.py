@@ -209,10 +209,3 @@ def test_what_is_missing_is_named(tmp_path):
     command = [AIRSHED, "cluster", "local", "--data", tmp_path / "data"]
     done = subprocess.run(command, env={**ENVIRONMENT, "PATH": ""}, capture_output=True, text=True)
     assert done.returncode == 1 and "pip install 'patroni" in done.stderr and "Java" in done.stderr
-
-
-def test_faults_lose_and_double_nothing():
-    if run("unshare", "--map-root-user", "--net", "--mount", "true", check=False).returncode:
-        pytest.skip("not run: this system does not let a test make its own namespaces")
-    done = subprocess.run([ROOT / "scripts/faults"], capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr

@@ -73,6 +73,7 @@ impl Page<'_> {
             ("/", "Overview", Permission::Read),
             ("/gateways", "Gateways", Permission::Read),
             ("/refusals", "Refusals", Permission::Read),
+            ("/cluster", "Cluster", Permission::Read),
             ("/tokens", "Tokens", Permission::Administer),
             ("/audit", "Audit log", Permission::Administer),
         ];
@@ -83,7 +84,7 @@ impl Page<'_> {
                     a.brand href="/" { img src="/static/icon.svg" alt=""; (self.app.settings().site.name) }
                     nav aria-label="Sections" {
                         @for (path, name, permission) in sections {
-                            @if self.caller.role.may(permission) {
+                            @if self.caller.role.may(permission) && (path != "/cluster" || self.app.is_clustered()) {
                                 a href=(path) aria-current=[(name == self.title).then_some("page")] { (name) }
                             }
                         }

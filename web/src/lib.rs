@@ -3,6 +3,7 @@
 
 mod admin;
 mod chart;
+mod cluster;
 mod gateways;
 mod layout;
 mod list;
@@ -49,6 +50,7 @@ pub fn router(app: App) -> Router {
         .route("/gateways/revoke", post(gateways::revoke))
         .route("/gateway", get(gateways::detail).post(gateways::give))
         .route("/refusals", get(refusals::page).post(refusals::admit))
+        .route("/cluster", get(cluster::page))
         .route("/tokens", get(admin::tokens).post(admin::create_token))
         .route("/tokens/revoke", post(admin::revoke_token))
         .route("/audit", get(admin::audit))

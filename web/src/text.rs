@@ -28,14 +28,6 @@ pub fn sentence(text: &str) -> String {
     format!("{}{rest}{end}", first.to_uppercase())
 }
 
-pub fn bytes(count: u64) -> String {
-    match count {
-        ..10_000 => format!("{count} B"),
-        10_000..10_000_000 => format!("{} kB", count / 1000),
-        _ => format!("{} MB", count / 1_000_000),
-    }
-}
-
 pub fn duration(length: Millis) -> String {
     match length.max(0) {
         length @ ..90_000 => format!("{} s", length / SECOND),

@@ -37,6 +37,7 @@ impl App {
                 Subject::Stations => self.reload_stations(known).await?,
                 Subject::Sources => self.reload_sources().await?,
                 Subject::Settings => self.reload_settings().await?,
+                Subject::Placement => self.reload_placement().await?,
                 Subject::GatewayOrders => self.gateway_news.send_replace(()),
             }
         }

@@ -1,68 +1,77 @@
-//! A platform that is one node among several.
+//! A platform that is one node among several, and an operator's commands for it.
 
 mod copies;
+mod forced;
+mod operator;
+mod settings;
 mod status;
 
-use std::time::Duration;
+use std::{
+    sync::{Arc, RwLock},
+    time::{Duration, Instant},
+};
 
-use cluster::{Ensemble, Member, Session, View};
+use cluster::{Layout, Session, View};
 pub(crate) use copies::Copies;
 use ingest::{Ingest, PeerSettings};
-use model::{Slots, quoted};
+pub use operator::{Balancing, Operator, Progress};
+pub use settings::ClusterSettings;
 use sha2::{Digest, Sha256};
-pub use status::{ClusterStatus, NodeStatus, ShardMember, ShardStatus};
-use storage::{Catalog, Postgres, PostgresSettings};
-use tokio::sync::watch;
+pub use status::{ClusterStatus, MoveStatus, NodeStatus, ShardMember, ShardStatus, SlotStatus};
+use storage::{
+    Catalog, Postgres,
+    catalog::{Drainable, Placement, Step},
+};
+use tokio::{sync::watch, time::sleep};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::{App, Error, Result, Settings};
+use crate::{App, Error, Phase, Result, Settings};
 
 const WAITING_IS_LOGGED_EVERY: Duration = Duration::from_secs(10);
-
-#[derive(Debug, Clone)]
-pub struct ClusterSettings {
-    pub own: Member,
-    /// `HOST:PORT`
-    pub zookeeper: Vec<String>,
-    pub session_timeout: Duration,
-    /// The same on every node.
-    pub secret: String,
-    /// PEM certificates that other nodes' are checked against.
-    pub authority: Option<Vec<u8>>,
-    pub postgres: PostgresSettings,
-    /// Each one's name and members. The first holds the catalog.
-    pub shards: Vec<(String, Vec<(String, u16)>)>,
-}
+const MOVES_ARE_CHECKED_EVERY: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
 pub(crate) struct Clustered {
-    shards: Vec<(Postgres, Slots)>,
+    shards: Vec<Postgres>,
+    placement: RwLock<Arc<Placement>>,
     /// The hash of what other nodes send as their token.
     peer_token: [u8; 32],
-    /// Outlives the session, so that nobody takes its end for a change.
-    _view: watch::Sender<View>,
+    view: watch::Sender<View>,
+    session_timeout: Duration,
     leave: CancellationToken,
     session: TaskTracker,
 }
 
-/// One secret for each use, so that overhearing one gives away no other.
-fn derive(secret: &str, purpose: &str) -> String {
-    Sha256::digest(format!("{purpose}\0{secret}"))
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect()
+impl Clustered {
+    fn placement(&self) -> Arc<Placement> {
+        self.placement.read().unwrap().clone()
+    }
 }
 
-/// Tries until the catalog's shard has a primary, however long that takes.
-async fn with_patience<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -> Result<T> {
-    let mut logged = std::time::Instant::now();
+fn layout_of(placement: &Placement, shards: &[Postgres]) -> Layout {
+    let drained = placement.drained.iter().filter(|drained| drained.0 == Drainable::Node);
+    Layout {
+        shards: shards.iter().map(|shard| placement.slots_in(shard.name())).collect(),
+        weights: placement.slots.iter().map(|slot| slot.1).collect(),
+        drained: drained.map(|drained| drained.1.clone()).collect(),
+    }
+}
+
+/// Tries again through a failover, for as long as `patience` lasts.
+async fn patiently<T>(
+    patience: Duration,
+    mut attempt: impl AsyncFnMut() -> Result<T>,
+) -> Result<T> {
+    let (began, mut logged) = (Instant::now(), Instant::now());
     loop {
         match attempt().await {
-            Err(Error::Unavailable(cause)) if logged.elapsed() > WAITING_IS_LOGGED_EVERY => {
-                tracing::warn!("waiting for the catalog: {cause}");
-                logged = std::time::Instant::now();
+            Err(Error::Unavailable(cause)) if began.elapsed() < patience => {
+                if logged.elapsed() > WAITING_IS_LOGGED_EVERY {
+                    tracing::warn!("waiting: {cause}");
+                    logged = Instant::now();
+                }
+                sleep(Duration::from_millis(100)).await;
             }
-            Err(Error::Unavailable(_)) => tokio::time::sleep(Duration::from_millis(100)).await,
             outcome => return outcome,
         }
     }
@@ -75,63 +84,72 @@ impl App {
         settings: Settings,
         admin_token: Option<&str>,
     ) -> Result<Self> {
-        let ClusterSettings {
-            own,
-            zookeeper,
-            session_timeout,
-            secret,
-            authority,
-            postgres,
-            shards,
-        } = cluster;
-        let watched = shards.into_iter().enumerate();
-        let watched = Vec::from_iter(watched.map(|(at, (name, members))| {
-            Postgres::watch(&name, members, postgres.clone(), at == 0)
-        }));
-        let (catalog, names) =
-            (Catalog::on(&watched[0]), Vec::from_iter(watched.iter().map(Postgres::name)));
-        let placed = with_patience(|| async { Ok(catalog.slot_shards(&names).await?) }).await?;
-        if let Some(missing) = placed.iter().find(|name| !names.contains(&name.as_str())) {
-            return Err(Error::Invalid(format!(
-                "the shard {} holds readings; list it as a [[shard]]",
-                quoted(missing)
-            )));
-        }
-        let slots_in = |shard: &Postgres| {
-            (0..placed.len()).filter(|&slot| placed[slot] == shard.name()).collect()
-        };
-        let shards = Vec::from_iter(watched.iter().map(|shard| (shard.clone(), slots_in(shard))));
+        let (shards, names) = (cluster.watch_shards(), cluster.shard_names());
+        let catalog = Catalog::on(&shards[0]);
+        let placement = patiently(Duration::MAX, async || {
+            catalog.place_slots_once(&names).await?;
+            Ok(catalog.placement().await?)
+        })
+        .await?;
+        cluster.check_lists_all(&placement)?;
 
-        let (token, (view, seen)) = (derive(&secret, "nodes"), watch::channel(View::default()));
-        let (peer_token, slots) =
-            (Sha256::digest(&token).into(), shards.iter().map(|shard| shard.1).collect());
+        let layout = layout_of(&placement, &shards);
+        let (view, seen) = watch::channel(View { layout, ..View::default() });
+        let (token, session_timeout) = (cluster.secret_for("nodes"), cluster.session_timeout);
         let peers = PeerSettings {
-            token,
-            authority,
+            token: token.clone(),
+            authority: cluster.postgres.authority.clone(),
             patience: 2 * session_timeout + Duration::from_secs(2),
         };
-        let ingest = Ingest::join(own, seen, shards.clone(), peers, settings.rules())?;
+        let mut own = cluster.own.clone();
+        own.shards = names.into_iter().map(String::from).collect();
+        let ingest = Ingest::join(own, seen, &shards, peers, settings.rules())?;
         let (leave, session) = (CancellationToken::new(), TaskTracker::new());
         let clustered = Clustered {
             shards,
-            peer_token,
-            _view: view.clone(),
+            placement: RwLock::new(placement.into()),
+            peer_token: Sha256::digest(token).into(),
+            view: view.clone(),
+            session_timeout,
             leave: leave.clone(),
             session: session.clone(),
         };
         let app = Self::new(catalog, ingest, settings, admin_token, Some(clustered))?;
-        with_patience(|| app.refresh_copies()).await?;
+        patiently(Duration::MAX, async || app.refresh_copies().await).await?;
 
-        let ensemble = Ensemble {
-            servers: zookeeper,
-            cluster: postgres.cluster,
-            password: derive(&secret, "zookeeper"),
-            session_timeout,
-        };
-        session.spawn(Session::new(ensemble, app.ingest.own(), view, slots).run(leave));
+        session.spawn(Session::new(cluster.ensemble(), app.ingest.own(), view).run(leave));
         session.close();
         tokio::spawn(app.clone().keep_copies_fresh());
+        tokio::spawn(app.clone().follow_forced_master());
+        tokio::spawn(app.clone().complete_switches());
         Ok(app)
+    }
+
+    async fn reload_placement(&self) -> Result<()> {
+        if let Some(cluster) = &self.cluster {
+            let placement = self.catalog.placement().await?;
+            View::change(&cluster.view, |view| {
+                view.layout = layout_of(&placement, &cluster.shards)
+            });
+            *cluster.placement.write().unwrap() = placement.into();
+        }
+        Ok(())
+    }
+
+    /// The master's job, so that a balancer that dies between two shards leaves no slot closed.
+    async fn complete_switches(self) {
+        let cluster = self.cluster.as_ref().expect("only a node runs this");
+        while *self.phase.borrow() != Phase::Stopping {
+            sleep(MOVES_ARE_CHECKED_EVERY).await;
+            let own = self.ingest.own().borrow().id.clone();
+            let is_master = cluster.view.borrow().master == Some(own);
+            for found in &cluster.placement().moves {
+                if is_master && found.step == Step::Switching {
+                    let _tried_again_later =
+                        operator::complete_switch(&self.catalog, &cluster.shards, found).await;
+                }
+            }
+        }
     }
 
     /// Hands its slots over now, so that they do not wait for the rest of its stopping.
@@ -163,10 +181,11 @@ impl App {
 
     /// Where gateways may send their batches.
     pub(crate) fn ingest_nodes(&self) -> Vec<String> {
-        let nodes = self.cluster.iter().flat_map(|_| self.ingest.view().members);
-        nodes
-            .filter(|node| node.roles.contains(&cluster::Role::Ingest))
-            .map(|node| node.gateway_url)
-            .collect()
+        let Some(cluster) = &self.cluster else { return Vec::new() };
+        let mut urls =
+            Vec::from_iter(cluster.view.borrow().takers().map(|node| node.gateway_url.clone()));
+        urls.sort();
+        urls.dedup();
+        urls
     }
 }

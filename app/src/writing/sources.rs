@@ -12,7 +12,7 @@ pub(crate) struct Sources(RwLock<HashMap<String, SourceId>>);
 impl App {
     pub(crate) async fn reload_sources(&self) -> Result<()> {
         let sources = self.catalog.sources().await?;
-        self.sources.0.write().unwrap().extend(sources);
+        *self.sources.0.write().unwrap() = sources.into_iter().collect();
         Ok(())
     }
 

@@ -2,6 +2,7 @@
 
 mod committer;
 pub mod feed;
+mod report;
 mod sealer;
 mod tenure;
 
@@ -10,8 +11,10 @@ use std::{
     time::Duration,
 };
 
+use cluster::View;
 use model::Slots;
-use storage::{Postgres, Rules, Store};
+pub use report::Meter;
+use storage::{Rules, Store};
 pub use tenure::Tenure;
 use tokio::time::{sleep, timeout};
 
@@ -21,12 +24,13 @@ use crate::{Error, Ingest, Result};
 const RETRY: Duration = Duration::from_millis(50);
 /// While a shard has no primary, the reason that callers are given is renewed this often.
 const REPORT_EVERY: Duration = Duration::from_secs(1);
+/// While a move has closed some of its slots, an owner looks this often for their return.
+const RECLAIM_EVERY: Duration = Duration::from_millis(100);
 
 /// A shard, and this node's tenure of some of its slots or the reason why it has none.
 #[derive(Debug)]
 pub struct Post {
     store: Store,
-    pub slots: Slots,
     tenure: RwLock<Result<Arc<Tenure>>>,
 }
 
@@ -35,8 +39,8 @@ pub fn not_the_owner() -> Error {
 }
 
 impl Post {
-    pub fn new(store: Store, slots: Slots) -> Self {
-        Self { store, slots, tenure: RwLock::new(Err(not_the_owner())) }
+    pub fn new(store: Store) -> Self {
+        Self { store, tenure: RwLock::new(Err(not_the_owner())) }
     }
 
     pub fn tenure(&self) -> Result<Arc<Tenure>> {
@@ -47,31 +51,31 @@ impl Post {
 impl Ingest {
     /// This node's tenure of all these slots, which are of one shard.
     pub(crate) fn tenure_of(&self, slots: Slots) -> Result<Arc<Tenure>> {
-        let post =
-            self.0.posts.iter().find(|post| post.slots.covers(slots)).ok_or_else(not_the_owner)?;
-        Some(post.tenure()?)
+        let post = self.0.view.borrow().layout.shards.iter().position(|own| own.covers(slots));
+        Some(self.0.posts[post.ok_or_else(not_the_owner)?].tenure()?)
             .filter(|tenure| tenure.shard.slots().covers(slots))
             .ok_or_else(not_the_owner)
     }
 
     fn announce(&self, post: &Post, tenure: Result<Arc<Tenure>>) {
-        let open = tenure.as_ref().map_or(Slots::NONE, |tenure| tenure.shard.slots());
         *post.tenure.write().unwrap() = tenure;
         self.0.own.send_if_modified(|own| {
-            let all = (own.open - post.slots) | open;
-            std::mem::replace(&mut own.open, all) != all
+            let tenures = self.0.posts.iter().filter_map(|post| post.tenure().ok());
+            let open = tenures.fold(Slots::NONE, |open, tenure| open | tenure.shard.slots());
+            std::mem::replace(&mut own.open, open) != open
         });
     }
 
     pub(crate) async fn open(
         &self,
-        post: &Post,
+        number: usize,
         slots: Slots,
         term: i64,
     ) -> storage::Result<Arc<Tenure>> {
-        let node = self.clone();
+        let (node, post) = (self.clone(), &self.0.posts[number]);
         let rules = Box::new(move || {
-            let others = node.0.posts.iter().filter(|other| !other.slots.covers(slots));
+            let others = (0..node.0.posts.len()).filter(|&other| other != number);
+            let others = others.map(|other| &node.0.posts[other]);
             let series_elsewhere =
                 others.filter_map(|other| Some(other.tenure().ok()?.shard.series_count())).sum();
             Rules { series_elsewhere, ..*node.0.rules.borrow() }
@@ -82,15 +86,20 @@ impl Ingest {
     }
 
     /// Any change of the slots, and any doubt about the shard, ends the tenure and begins another.
-    pub(crate) async fn keep(self, post: usize, mut tenure: Option<Arc<Tenure>>) {
+    pub(crate) async fn keep(self, number: usize, mut tenure: Option<Arc<Tenure>>) {
         let (post, mut view, id) =
-            (&self.0.posts[post], self.0.view.clone(), self.0.own.borrow().id.clone());
-        let (mut last_failure, mut failures) = (String::new(), 0);
+            (&self.0.posts[number], self.0.view.clone(), self.0.own.borrow().id.clone());
+        let (mut last_failure, mut failures, mut asked) = (String::new(), 0, Slots::ALL);
         let keep = async {
             loop {
-                let assignment = view.borrow_and_update().assignment.clone();
-                let wanted = assignment.slots_of(&id) & post.slots;
-                if let Some(old) = tenure.take_if(|old| old.shard.slots() != wanted) {
+                let (wanted, term) = {
+                    let View { assignment, layout, .. } = &*view.borrow_and_update();
+                    (assignment.slots_of(&id) & layout.shards[number], assignment.term)
+                };
+                // It may have got fewer than it asked for, since a move had closed some.
+                let is_outdated =
+                    |old: &mut Arc<Tenure>| wanted != asked && wanted != old.shard.slots();
+                if let Some(old) = tenure.take_if(is_outdated) {
                     self.announce(post, Err(not_the_owner()));
                     old.abandon();
                 }
@@ -99,15 +108,17 @@ impl Ingest {
                         Ok(()) = view.changed() => continue,
                         error = held.shard.lost() => error,
                         () = held.ended.cancelled() => storage::Error::Fenced,
+                        () = returns(held, wanted - held.shard.slots()) => storage::Error::Away,
                     },
                     None if wanted.is_empty() => {
                         self.announce(post, Err(not_the_owner()));
                         let _ = view.changed().await;
                         continue;
                     }
-                    None => match self.open(post, wanted, assignment.term).await {
+                    None => match self.open(number, wanted, term).await {
                         Ok(new) => {
-                            tracing::info!("serving {} slots of a shard", wanted.len());
+                            tracing::info!("serving {} slots of a shard", new.shard.slots().len());
+                            asked = wanted;
                             (tenure, last_failure, failures) = (Some(new), String::new(), 0);
                             continue;
                         }
@@ -118,7 +129,7 @@ impl Ingest {
                     tracing::warn!("cannot serve {} slots: {failure}", wanted.len());
                 }
                 let awaits_primary = matches!(failure, storage::Error::NoPrimary { .. });
-                failures = if awaits_primary { 0 } else { (failures + 1).min(100) };
+                failures = if awaits_primary { 0 } else { (failures + 1).min(20) };
                 self.announce(post, Err(failure.into()));
                 tenure.take().inspect(|old| old.abandon());
                 let pause = async {
@@ -138,17 +149,14 @@ impl Ingest {
             tenure.finish().await;
         }
     }
+}
 
-    /// Tells the master while a shard is out of reach, so that others can take its slots.
-    pub(crate) async fn report_reach(self, shard: Postgres, slots: Slots) {
-        let report = async {
-            loop {
-                shard.becomes(false).await;
-                self.0.own.send_modify(|own| own.unreachable = own.unreachable | slots);
-                shard.becomes(true).await;
-                self.0.own.send_modify(|own| own.unreachable = own.unreachable - slots);
-            }
-        };
-        self.0.stopping.run_until_cancelled(report).await;
+/// Waits until any of the slots can be claimed.
+async fn returns(tenure: &Tenure, missing: Slots) {
+    if missing.is_empty() {
+        std::future::pending().await
+    }
+    while !tenure.shard.could_claim(missing).await.unwrap_or(false) {
+        sleep(RECLAIM_EVERY).await;
     }
 }

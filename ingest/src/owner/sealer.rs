@@ -22,6 +22,8 @@ const LONGEST_HEAD: usize = 4096;
 /// A pause this long after a burst of writes is a good moment to seal.
 const QUIET: Duration = Duration::from_millis(250);
 const OLDEST_HEAD: Duration = Duration::from_secs(600);
+/// For one that was replayed. Else owners that change often would let the journal grow.
+const OLDEST_INHERITED_HEAD: Duration = Duration::from_secs(5);
 /// How long a write may wait for room in the head before its sender is told to try later.
 const PATIENCE: Duration = Duration::from_secs(2);
 const RETRY: Duration = Duration::from_secs(1);
@@ -80,17 +82,19 @@ impl Sealer {
     pub async fn run(self: Arc<Self>, stopping: CancellationToken) {
         let (mut sealed_at, mut seen, mut has_slack) =
             (Instant::now(), self.shard.sequence(), true);
+        let is_inherited = self.shard.backlog().has_commits;
+        let mut oldest = if is_inherited { OLDEST_INHERITED_HEAD } else { OLDEST_HEAD };
         while stopping.run_until_cancelled(timeout(QUIET, self.wake.notified())).await.is_some() {
             let (backlog, sequence) = (self.shard.backlog(), self.shard.sequence());
             let quiet = std::mem::replace(&mut seen, sequence) == sequence;
-            let old = sealed_at.elapsed() >= OLDEST_HEAD;
+            let old = sealed_at.elapsed() >= oldest;
             let after_burst = quiet && backlog.bytes >= budget(&backlog) / 32;
             let retry = self.failure.borrow().is_some();
             if backlog.has_commits && (is_full(&backlog) || after_burst || old || retry) {
                 if !self.seal().await {
                     stopping.run_until_cancelled(sleep(RETRY)).await;
                 }
-                (sealed_at, has_slack) = (Instant::now(), true);
+                (sealed_at, has_slack, oldest) = (Instant::now(), true, OLDEST_HEAD);
             }
             // Under load the free pages are about to be used again.
             if has_slack && (quiet || old) {

@@ -60,12 +60,14 @@ impl Ingest {
         let (view, mut groups, mut left) = (self.0.view.borrow(), Vec::new(), wanted);
         for member in &view.members {
             let owned = view.assignment.slots_of(&member.id) & wanted;
-            for slots in
-                self.0.posts.iter().map(|post| post.slots & owned).filter(|slots| !slots.is_empty())
-            {
+            // A slot that a move has closed must not hold up the others.
+            let parts = [owned & member.open, owned - member.open];
+            let by_shard =
+                view.layout.shards.iter().flat_map(|&shard| parts.map(|part| part & shard));
+            for slots in by_shard.filter(|slots| !slots.is_empty()) {
                 groups.push(Group { slots, owner: Some((member.id.clone(), member.url.clone())) });
+                left = left - slots;
             }
-            left = left - owned;
         }
         groups.extend((!left.is_empty()).then_some(Group { slots: left, owner: None }));
         groups

@@ -130,6 +130,13 @@ impl Request for Part {
         const INLINE: usize = 1000;
         let (is_small, limit) =
             (self.entries.len() <= INLINE, node.0.rules.borrow().quantities_per_station);
+        let mut counts = vec![0; self.stations.len()];
+        for entry in &self.entries {
+            counts.get_mut(entry.0 as usize).into_iter().for_each(|count| *count += 1);
+        }
+        for (station, count) in self.stations.iter().zip(counts) {
+            node.0.meter.add(slot_of(station.as_str()), count);
+        }
         let encode =
             move || Some(Encoded::new(tenure, self.into_batch(slots)?, Write::default(), limit));
         let encoded = match is_small {
@@ -161,7 +168,7 @@ impl Ingest {
     /// Sent again, they would get another time, and so be stored twice.
     pub fn check_stamped(&self, outgoing: &Outgoing, now: Millis) -> Result<()> {
         let Outgoing::ToSplit(batch) = outgoing else { return Ok(()) };
-        let down = self.0.own.borrow().unreachable;
+        let (down, _) = self.reach();
         let is_at_risk = !down.is_empty()
             && batch.stations().iter().any(|station| down.holds(station.as_str()))
             && batch.entries.iter().any(|entry| entry.point.time == now);

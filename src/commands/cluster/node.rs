@@ -22,6 +22,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     let NodeConfig { http, tls, settings, cluster } = NodeConfig::load(&arguments.config)?;
     // Until it is served, the port must refuse, or other nodes would wait on it.
     drop(Listener::bind(http, tls.as_ref()).await?);
+    let url = cluster.own.gateway_url.clone();
     let (is_web, token) = (cluster.own.roles.contains(&Role::Web), admin_token());
     let app = tokio::select! {
         app = App::join(cluster, settings, token.as_deref()) => app?,
@@ -29,7 +30,6 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     };
     let server =
         Server::of(app.clone(), Listener::bind(http, tls.as_ref()).await?, |router| router);
-    let url = server.url.clone();
     let work = async {
         app.begin_serving();
         while is_web && offer_setup(&app, &url).await.is_err() {

@@ -1,7 +1,8 @@
 //! A node's TOML file. `docs/cluster.md` describes each key.
 
 use std::{
-    net::SocketAddr,
+    collections::HashSet,
+    net::{IpAddr, SocketAddr},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -12,7 +13,7 @@ use cluster::{Member, Role};
 use gateway::config::TomlFile;
 use jiff::SignedDuration;
 use serde::Deserialize;
-use storage::PostgresSettings;
+use storage::{MemberAddress, PostgresSettings};
 
 use crate::config::Tls;
 
@@ -52,6 +53,8 @@ struct Cluster {
     zookeeper: Vec<String>,
     session_timeout: Option<SignedDuration>,
     ca_file: Option<PathBuf>,
+    #[serde(default)]
+    allow_unencrypted: bool,
 }
 
 #[derive(Deserialize)]
@@ -69,6 +72,8 @@ struct Postgres {
 struct Shard {
     name: String,
     members: Vec<String>,
+    #[serde(default)]
+    racks: Vec<String>,
 }
 
 pub struct NodeConfig {
@@ -85,7 +90,7 @@ fn host_and_port(address: &String) -> Result<(String, u16)> {
     split.with_context(|| format!("{address} is not HOST:PORT"))
 }
 
-fn check_name(what: &str, name: &str, signs: &str) -> Result<()> {
+pub fn check_name(what: &str, name: &str, signs: &str) -> Result<()> {
     let is_plain = |letter: char| {
         letter.is_ascii_lowercase() || letter.is_ascii_digit() || signs.contains(letter)
     };
@@ -94,6 +99,34 @@ fn check_name(what: &str, name: &str, signs: &str) -> Result<()> {
         "{what} has 1 to 40 small letters, digits or {signs}"
     );
     Ok(())
+}
+
+fn is_loopback(host: &str) -> bool {
+    host == "localhost"
+        || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+}
+
+fn check_shards(listed: Vec<Shard>) -> Result<Vec<(String, Vec<MemberAddress>)>> {
+    let (mut shards, mut seen) = (Vec::<(String, _)>::new(), HashSet::new());
+    for Shard { name, members, mut racks } in listed {
+        ensure!(
+            !members.is_empty()
+                && members.iter().all(|member| seen.insert(member.clone()))
+                && shards.iter().all(|other| other.0 != name),
+            "each [[shard]] needs a name and members of its own"
+        );
+        ensure!(
+            racks.is_empty() || racks.len() == members.len(),
+            "`racks` has one for each of a shard's members"
+        );
+        racks.resize(members.len(), String::new());
+        let member = |(address, rack)| {
+            host_and_port(address).map(|(host, port)| MemberAddress { host, port, rack })
+        };
+        shards.push((name, members.iter().zip(racks).map(member).collect::<Result<_>>()?));
+    }
+    ensure!(!shards.is_empty(), "there is no [[shard]]");
+    Ok(shards)
 }
 
 impl NodeConfig {
@@ -120,19 +153,7 @@ impl NodeConfig {
                 .ok();
         let session_timeout =
             session_timeout.filter(|timeout| (1..=60).contains(&timeout.as_secs()));
-        let mut shards: Vec<(String, Vec<_>)> = Vec::new();
-        for Shard { name, members } in shard {
-            let members: Vec<_> = members.iter().map(host_and_port).collect::<Result<_>>()?;
-            let clashes = shards.iter().any(|other| {
-                other.0 == name || other.1.iter().any(|member| members.contains(member))
-            });
-            ensure!(
-                !members.is_empty() && !clashes,
-                "each [[shard]] needs a name and members of its own"
-            );
-            shards.push((name, members));
-        }
-        ensure!(!shards.is_empty(), "there is no [[shard]]");
+        let shards = check_shards(shard)?;
         ensure!(
             node.url.is_some() || !node.http.ip().is_unspecified(),
             "other nodes cannot reach {}; set `url`",
@@ -142,9 +163,18 @@ impl NodeConfig {
         let url = node.url.unwrap_or_else(|| {
             format!("{}://{}", if tls.is_some() { "https" } else { "http" }, node.http)
         });
+        let parsed = reqwest::Url::parse(&url).ok().filter(|url| url.scheme().starts_with("http"));
+        let parsed = parsed.context("`url` is written like https://node.example.org:8080")?;
+        let is_open = parsed.scheme() == "http" && !parsed.host_str().is_some_and(is_loopback);
         ensure!(
-            reqwest::Url::parse(&url).is_ok_and(|url| url.scheme().starts_with("http")),
-            "`url` is written like https://node.example.org:8080"
+            cluster.allow_unencrypted || !is_open || !node.roles.contains(&Role::Ingest),
+            "other nodes would send the cluster's secret to {url} unencrypted; set [tls], or `allow_unencrypted` under [cluster]"
+        );
+        let is_local =
+            shards.iter().flat_map(|shard| &shard.1).all(|member| is_loopback(&member.host));
+        ensure!(
+            cluster.allow_unencrypted || is_local || cluster.ca_file.is_some(),
+            "the links to PostgreSQL would be unencrypted; set `ca_file`, or `allow_unencrypted`, under [cluster]"
         );
         let url = url.trim_end_matches('/').to_owned();
         let gateway_url = node.gateway_url.unwrap_or(url.clone());
@@ -159,18 +189,19 @@ impl NodeConfig {
                 url,
                 gateway_url,
                 pid: std::process::id(),
+                version: env!("CARGO_PKG_VERSION").into(),
                 ..Member::default()
             },
             zookeeper: cluster.zookeeper,
             session_timeout: session_timeout.context("`session_timeout` is between 1s and 60s")?,
             secret: cluster.secret,
-            authority: authority.transpose()?.map(String::into_bytes),
             postgres: PostgresSettings {
                 cluster: cluster.name,
                 user,
                 password,
                 database,
                 allow_unreplicated,
+                authority: authority.transpose()?.map(String::into_bytes),
             },
             shards,
         };

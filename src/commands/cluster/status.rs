@@ -1,9 +1,12 @@
-use std::{fmt::Write, path::PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
-use app::ClusterStatus;
+use app::{ClusterStatus, NodeStatus, ShardStatus};
 use gateway::uplink::HttpUplink;
+use model::size;
 use reqwest::{Certificate, Client};
+
+use crate::commands::{print, table};
 
 #[derive(clap::Args)]
 #[command(after_help = "AIRSHED_TOKEN gives the token. It fails if the cluster is not healthy.")]
@@ -43,47 +46,50 @@ async fn fetch(Arguments { server, ca_file }: Arguments) -> Result<ClusterStatus
     ))
 }
 
-fn table(out: &mut String, rows: &[Vec<String>]) {
-    let width =
-        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    for row in rows {
-        let cells =
-            row.iter().enumerate().map(|(column, cell)| format!("{cell:0$}", width(column)));
-        let _ = writeln!(out, "{}", Vec::from_iter(cells).join("  ").trim_end());
+fn nodes_table(nodes: Vec<NodeStatus>) -> String {
+    let headings = ["NODE", "ROLES", "RACK", "ADDRESS", "PID", "VERSION", "SLOTS", "READINGS/MIN"];
+    let mut rows = vec![headings.map(String::from).into()];
+    for NodeStatus { id, roles, rack, http, pid, version, slots, load, is_drained, .. } in nodes {
+        let roles = Vec::from_iter(roles.iter().map(ToString::to_string)).join(",");
+        let slots = format!("{slots}{}", if is_drained { " (drained)" } else { "" });
+        rows.push(vec![id, roles, rack, http, pid.to_string(), version, slots, load.to_string()]);
     }
+    table(&rows)
+}
+
+fn shards_table(shards: Vec<ShardStatus>) -> String {
+    let headings = ["SHARD", "SLOTS SERVED", "SIZE", "MEMBER", "RACK", "LAG", "STATE"];
+    let mut rows = vec![headings.map(String::from).into()];
+    for ShardStatus { name, slots, served, bytes, is_drained, members } in shards {
+        let served = format!("{served} of {slots}{}", if is_drained { " (drained)" } else { "" });
+        let mut first = vec![name, served, bytes.map(size).unwrap_or_default()];
+        let mut members = Vec::from_iter(members.into_iter().map(|member| {
+            let (lag, condition) = (member.lag_bytes.map(size), member.condition());
+            [member.address, member.rack, lag.unwrap_or_default(), condition]
+        }));
+        members.resize(members.len().max(1), ["this machine", "", "", ""].map(String::from));
+        for member in members {
+            rows.push(
+                [std::mem::replace(&mut first, vec![String::new(); 3]), member.into()].concat(),
+            );
+        }
+    }
+    table(&rows)
 }
 
 pub async fn run(arguments: Arguments) -> Result<()> {
-    let ClusterStatus { master, nodes, shards, problem } = fetch(arguments).await?;
-    let mut out = format!("Master: {}\n\n", master.as_deref().unwrap_or("none"));
-    let mut rows =
-        vec![["NODE", "ROLES", "RACK", "ADDRESS", "PID", "SLOTS"].map(String::from).into()];
-    rows.extend(nodes.into_iter().map(|node| {
-        let roles =
-            Vec::from_iter(node.roles.iter().map(|role| format!("{role:?}").to_lowercase()))
-                .join(",");
-        vec![node.id, roles, node.rack, node.http, node.pid.to_string(), node.slots.to_string()]
-    }));
-    table(&mut out, &rows);
-    out.push('\n');
-    let mut rows = vec![["SHARD", "SLOTS SERVED", "MEMBER", "STATE"].map(String::from).into()];
-    for shard in shards {
-        let mut first = vec![shard.name, format!("{} of {}", shard.served, shard.slots)];
-        let state = |state: String, cause: Option<String>| {
-            cause.map_or(state.clone(), |cause| format!("{state}: {cause}"))
-        };
-        let mut members = Vec::from_iter(
-            shard
-                .members
-                .into_iter()
-                .map(|member| vec![member.address, state(member.state, member.cause)]),
-        );
-        members.resize(members.len().max(1), vec!["this machine".into(), String::new()]);
-        rows.extend(members.into_iter().map(|member| {
-            [std::mem::replace(&mut first, vec![String::new(); 2]), member].concat()
-        }));
+    let ClusterStatus { master, is_forced, nodes, shards, moves, problem, warnings, .. } =
+        fetch(arguments).await?;
+    let (master, forced) =
+        (master.as_deref().unwrap_or("none"), if is_forced { " (forced)" } else { "" });
+    let mut out =
+        format!("Master: {master}{forced}\n\n{}\n{}", nodes_table(nodes), shards_table(shards));
+    for app::MoveStatus { slot, source, target, step, copied_bytes, total_bytes, .. } in moves {
+        let (copied, total) = (size(copied_bytes), size(total_bytes));
+        out +=
+            &format!("Moving slot {slot} from {source} to {target}: {step}, {copied} of {total}\n");
     }
-    table(&mut out, &rows);
-    crate::commands::print(out.as_bytes())?;
+    out.extend(warnings.iter().map(|warning| format!("Warning: {warning}\n")));
+    print(out.as_bytes())?;
     problem.map_or(Ok(()), |problem| Err(anyhow!(problem)))
 }

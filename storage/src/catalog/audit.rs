@@ -21,6 +21,11 @@ impl AuditEntry {
         let (actor, action) = (actor.into(), action.into());
         Self { id: 0, time_ms: model::time::now(), actor, action, detail: detail.into() }
     }
+
+    pub(super) async fn add_to(&self, transaction: &mut Transaction) -> Result<()> {
+        let row = *values![self.time_ms, &self.actor, &self.action, &self.detail];
+        transaction.insert("audit (time_ms, actor, action, detail)", &[row], "").await
+    }
 }
 
 impl Catalog {
@@ -30,15 +35,8 @@ impl Catalog {
         entry: &AuditEntry,
         changes: Option<Subject>,
     ) -> Result<Transaction> {
-        let (AuditEntry { time_ms, actor, action, detail, .. }, mut transaction) =
-            (entry, self.begin(changes).await?);
-        transaction
-            .insert(
-                "audit (time_ms, actor, action, detail)",
-                &[*values![*time_ms, actor, action, detail]],
-                "",
-            )
-            .await?;
+        let mut transaction = self.begin(changes).await?;
+        entry.add_to(&mut transaction).await?;
         Ok(transaction)
     }
 

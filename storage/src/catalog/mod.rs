@@ -3,7 +3,10 @@
 
 mod access;
 mod audit;
+mod copy;
+mod forced;
 mod gateways;
+mod placement;
 mod refusals;
 mod settings;
 mod stations;
@@ -11,6 +14,7 @@ mod stations;
 pub use access::{Credential, User};
 pub use audit::AuditEntry;
 pub use gateways::{EventRow, GatewayRow, OrderRow};
+pub use placement::{Drainable, Move, Placement, Step};
 pub use refusals::{Refusal, Refusals};
 
 use crate::{
@@ -31,14 +35,27 @@ pub enum Subject {
     Sources,
     Settings,
     GatewayOrders,
+    Placement,
 }
 
 impl Subject {
-    pub const ALL: [Self; 5] =
-        [Self::Access, Self::Stations, Self::Sources, Self::Settings, Self::GatewayOrders];
+    pub const ALL: [Self; 6] = [
+        Self::Access,
+        Self::Stations,
+        Self::Sources,
+        Self::Settings,
+        Self::GatewayOrders,
+        Self::Placement,
+    ];
 
     fn name(self) -> &'static str {
-        ["access", "stations", "sources", "settings", "gateway_orders"][self as usize]
+        ["access", "stations", "sources", "settings", "gateway_orders", "placement"][self as usize]
+    }
+
+    async fn raise(self, transaction: &mut Transaction) -> Result<()> {
+        let raise = "INSERT INTO versions VALUES ($1, 1)
+                     ON CONFLICT (subject) DO UPDATE SET version = versions.version + 1";
+        transaction.write(raise, values![self.name()]).await.map(drop)
     }
 }
 
@@ -55,7 +72,7 @@ impl Catalog {
     }
 
     /// Each subject's, in the order of [`Subject::ALL`]. It rises with every change.
-    pub async fn versions(&self) -> Result<[i64; 5]> {
+    pub async fn versions(&self) -> Result<[i64; Subject::ALL.len()]> {
         let rows: Vec<(String, i64)> =
             self.database.read("SELECT subject, version FROM versions", &[]).await?;
         Ok(Subject::ALL
@@ -68,9 +85,7 @@ impl Catalog {
             transaction.write("LOCK versions IN EXCLUSIVE MODE", &[]).await?;
         }
         if let Some(subject) = changes {
-            let raise = "INSERT INTO versions VALUES ($1, 1)
-                         ON CONFLICT (subject) DO UPDATE SET version = versions.version + 1";
-            transaction.write(raise, values![subject.name()]).await?;
+            subject.raise(&mut transaction).await?;
         }
         Ok(transaction)
     }

@@ -1,7 +1,5 @@
 //! What every node must agree on.
 
-use model::SLOTS;
-
 use super::{AuditEntry, Catalog, Subject};
 use crate::{Result, database::values};
 
@@ -27,17 +25,5 @@ impl Catalog {
             }
         }
         transaction.commit().await
-    }
-
-    /// The name of each slot's shard. A new cluster's slots are dealt out over `shards`.
-    pub async fn slot_shards(&self, shards: &[&str]) -> Result<Vec<String>> {
-        let mut transaction = self.begin(None).await?;
-        let dealt =
-            Vec::from_iter((0..SLOTS).map(|slot| *values![slot, shards[slot % shards.len()]]));
-        transaction.insert("slot_shards", &dealt, "ON CONFLICT DO NOTHING").await?;
-        let names: Vec<(String,)> =
-            transaction.read("SELECT shard FROM slot_shards ORDER BY slot", &[]).await?;
-        transaction.commit().await?;
-        Ok(names.into_iter().map(|name| name.0).collect())
     }
 }

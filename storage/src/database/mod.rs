@@ -176,25 +176,26 @@ impl Transaction {
 
     /// Runs `INSERT INTO {into} VALUES ... {then}`. Many rows a statement are far quicker than one,
     /// and few sizes keep few statements prepared.
-    pub async fn insert<const COLUMNS: usize>(
+    pub async fn insert<'a>(
         &mut self,
-        into: &'static str,
-        mut rows: &[[Value<'_>; COLUMNS]],
+        into: &str,
+        mut rows: &[impl AsRef<[Value<'a>]>],
         then: &'static str,
     ) -> Result<()> {
         while let Some(size) = rows.len().min(128).checked_ilog2()
             && let Some(some) = rows.split_off(..1 << size)
         {
             let mut sql = format!("INSERT INTO {into} VALUES (");
-            for number in 1..=some.len() * COLUMNS {
-                let before = match (number, (number - 1) % COLUMNS) {
+            let values = Vec::from_iter(some.iter().flat_map(|row| row.as_ref()).copied());
+            for number in 1..=values.len() {
+                let before = match (number, (number - 1) % (values.len() / some.len())) {
                     (1, _) => "",
                     (_, 0) => "),(",
                     _ => ",",
                 };
                 write!(sql, "{before}${number}").expect("writing to memory cannot fail");
             }
-            self.write(AssertSqlSafe(format!("{sql}) {then}")), some.as_flattened()).await?;
+            self.write(AssertSqlSafe(format!("{sql}) {then}")), &values).await?;
         }
         Ok(())
     }

@@ -50,16 +50,21 @@ impl Commit {
         &self,
         mut visit: impl FnMut(&StationId, &Quantity, &[Point]),
     ) -> Result<(), Damage> {
-        self.each_block(|station, _, _, table| {
-            table.columns().for_each(|column| visit(station, column.quantity, column.points));
-        })
+        self.each_block(
+            |_| true,
+            |station, _, _, table| {
+                table.columns().for_each(|column| visit(station, column.quantity, column.points));
+            },
+        )
     }
 
+    /// Only the blocks of stations that are `wanted` are decoded.
     pub(super) fn each_block(
         &self,
+        wanted: impl Fn(&str) -> bool,
         visit: impl FnMut(&StationId, Extent, &[u8], &Table),
     ) -> Result<(), Damage> {
-        let read = envelope::open(&self.bytes).and_then(|body| read_blocks(body, visit));
+        let read = envelope::open(&self.bytes).and_then(|body| read_blocks(body, wanted, visit));
         read.map_err(|cause| Damage::new(self.describe(), cause))
     }
 
@@ -67,9 +72,13 @@ impl Commit {
     fn describe(&self) -> String {
         let mut periods = Vec::new();
         let body = self.bytes.get(1..self.bytes.len().saturating_sub(4)).unwrap_or_default();
-        let whole = read_blocks(body, |station, extent, _, _| {
-            periods.push(Damage::period(station.as_str(), extent.first, extent.last));
-        });
+        let whole = read_blocks(
+            body,
+            |_| true,
+            |station, extent, _, _| {
+                periods.push(Damage::period(station.as_str(), extent.first, extent.last));
+            },
+        );
         let mut text = format!("journal row {}", self.sequence);
         if !periods.is_empty() {
             text += &format!(", which holds {}", periods[..periods.len().min(3)].join(", "));
@@ -83,13 +92,17 @@ impl Commit {
 
 fn read_blocks(
     body: &[u8],
+    wanted: impl Fn(&str) -> bool,
     mut visit: impl FnMut(&StationId, Extent, &[u8], &Table),
 ) -> Decoded<()> {
     let (mut input, mut codec) = (Cursor(body), Codec::default());
     let mut table = Table::default();
     while !input.0.is_empty() {
-        let station: StationId = input.text()?.parse().map_err(|_| Unreadable::Malformed)?;
-        let bytes = input.bytes()?;
+        let (station, bytes) = (input.text()?, input.bytes()?);
+        if !wanted(station) {
+            continue;
+        }
+        let station: StationId = station.parse().map_err(|_| Unreadable::Malformed)?;
         let times = codec.open(bytes)?.read_all(&mut table)?;
         visit(&station, Extent::of(times, table.point_count()), bytes, &table);
     }

@@ -27,6 +27,7 @@ mod search;
 mod slots;
 mod sql;
 mod state;
+mod transfer;
 mod unpacked;
 mod verify;
 mod view;
@@ -41,6 +42,7 @@ pub use seal::{Backlog, Sealing};
 use slots::Hold;
 use state::State;
 use tokio::sync::Mutex;
+pub use transfer::{Loan, Transfer};
 pub use verify::Verification;
 pub use view::{Scratch, Segment, View};
 pub use write::{Verdict, Write};
@@ -71,6 +73,8 @@ pub struct Shard {
     fenced: CancellationToken,
     /// When it was opened, the journal held every later commit of each slot.
     journal_start: [i64; SLOTS],
+    /// Of the commits that were made before it was opened.
+    newest_replayed: i64,
     state: RwLock<State>,
     /// Held for the length of a commit.
     committing: Mutex<unpacked::Unpacked>,
@@ -83,29 +87,48 @@ async fn open_database(folder: &DataFolder) -> Result<Database> {
         .map(Database::Sqlite)
 }
 
+impl Store {
+    async fn database(&self) -> Result<Database> {
+        match self {
+            Self::Folder(folder) => open_database(folder).await,
+            Self::Postgres(postgres) => Ok(Database::Shard(postgres.primary()?)),
+        }
+    }
+}
+
 impl Shard {
     /// Takes over every slot of a folder.
     pub async fn open(folder: &DataFolder) -> Result<Self> {
         Self::claim(&Store::Folder(folder.clone()), Slots::ALL, 0, drop).await
     }
 
-    /// Takes over slots, unless a later `term` has, and rebuilds their head from the journal.
+    /// Takes over those of the slots that are open on this shard, unless a later `term` has.
     pub async fn claim(
         store: &Store,
         slots: Slots,
         term: i64,
+        replayed: impl FnMut(Commit),
+    ) -> Result<Self> {
+        let database = store.database().await?;
+        let (hold, journal_start) = Hold::claim(&database, slots, term).await?;
+        Self::load(database, hold, journal_start, replayed).await
+    }
+
+    /// Rebuilds the head from the journal.
+    async fn load(
+        database: Database,
+        hold: Hold,
+        journal_start: [i64; SLOTS],
         mut replayed: impl FnMut(Commit),
     ) -> Result<Self> {
-        let database = match store {
-            Store::Folder(folder) => open_database(folder).await?,
-            Store::Postgres(postgres) => Database::Shard(postgres.primary()?),
-        };
-        let (hold, journal_start) = Hold::claim(&database, slots, term).await?;
+        let (slots, mut newest_replayed) =
+            (hold.slots, journal_start.into_iter().fold(0, i64::max));
         let mut state = State::new(hold.epoch << COMMIT_BITS);
         sql::each_station(&database, slots, |station, bytes| Ok(state.restore(station, bytes)?))
             .await?;
         slots::each_journal_row(&database, slots, |commit| {
             state.replay(&commit, slots)?;
+            newest_replayed = newest_replayed.max(commit.sequence);
             replayed(commit);
             Ok(())
         })
@@ -116,6 +139,7 @@ impl Shard {
             hold,
             fenced,
             journal_start,
+            newest_replayed,
             state: RwLock::new(state),
             committing,
             sealing,
@@ -124,6 +148,11 @@ impl Shard {
 
     pub fn slots(&self) -> Slots {
         self.hold.slots
+    }
+
+    /// Whether a move has opened any of these, or given it back.
+    pub async fn could_claim(&self, slots: Slots) -> Result<bool> {
+        slots::any_is_open(&self.database, slots).await
     }
 
     pub fn series_count(&self) -> usize {

@@ -25,30 +25,47 @@ fn count_held(database: &Database, lock: &str) -> String {
     )
 }
 
+pub async fn next_epoch(transaction: &mut Transaction) -> Result<i64> {
+    transaction.number("UPDATE epochs SET last = last + 1 RETURNING last", &[]).await
+}
+
+/// Selects those of the slots `$1` that no move has closed.
+fn select_open(database: &Database) -> String {
+    format!(
+        "SELECT CAST(slot AS BIGINT), sealed, term FROM slots WHERE ($1 >> slot) & 1 = 1 {} ORDER BY slot",
+        database.dialect("", "AND NOT away AND lent_until < now()")
+    )
+}
+
+pub async fn any_is_open(database: &Database, slots: Slots) -> Result<bool> {
+    let open = AssertSqlSafe(select_open(database));
+    Ok(database.find::<(i64,)>(open, values![slots]).await?.is_some())
+}
+
 impl Hold {
-    /// Gives the slots a new epoch. Also returns the commit up to which each is sealed.
+    /// Gives those of the slots that are open here a new epoch. Also returns the commit up to which
+    /// each is sealed.
     pub async fn claim(
         database: &Database,
         slots: Slots,
         term: i64,
     ) -> Result<(Self, [i64; SLOTS])> {
         let mut transaction = database.begin().await?;
-        let epoch =
-            transaction.number("UPDATE epochs SET last = last + 1 RETURNING last", &[]).await?;
-        let claim = format!(
-            "UPDATE slots SET epoch = $1, term = $2 WHERE slot IN (
-                 SELECT slot FROM slots WHERE ($3 >> slot) & 1 = 1 AND term <= $2 ORDER BY slot {})
-             RETURNING CAST(slot AS BIGINT), sealed",
-            database.dialect("", "FOR UPDATE")
-        );
-        let claimed: Vec<(i64, i64)> =
-            transaction.read(AssertSqlSafe(claim), values![epoch, term, slots]).await?;
-        if claimed.len() != slots.len() {
-            return Err(Error::Fenced);
+        let epoch = next_epoch(&mut transaction).await?;
+        let lock = format!("{} {}", select_open(database), database.dialect("", "FOR UPDATE"));
+        let open: Vec<(i64, i64, i64)> =
+            transaction.read(AssertSqlSafe(lock), values![slots]).await?;
+        let slots: Slots = open.iter().map(|row| row.0 as usize).collect();
+        match open.iter().map(|row| row.2).max() {
+            None => return Err(Error::Away),
+            Some(latest) if latest > term => return Err(Error::Fenced),
+            Some(_) => {}
         }
+        let claim = "UPDATE slots SET epoch = $1, term = $2 WHERE ($3 >> slot) & 1 = 1";
+        transaction.write(claim, values![epoch, term, slots]).await?;
         transaction.commit().await?;
         let mut sealed = [0; SLOTS];
-        claimed.into_iter().for_each(|(slot, through)| sealed[slot as usize] = through);
+        open.into_iter().for_each(|(slot, through, _)| sealed[slot as usize] = through);
         Ok((Self { slots, epoch }, sealed))
     }
 

@@ -11,15 +11,16 @@ use crate::{
     database::{Database, values},
 };
 
-const STATIONS: &str = "stations (station, slot, state)";
-const OR_REPLACE: &str = "ON CONFLICT (station) DO UPDATE SET state = excluded.state";
+pub const CHUNKS: &str = "chunks (station, first_ms, last_ms, weight, summary, data)";
+pub const STATIONS: &str = "stations (station, slot, state)";
+pub const OR_REPLACE: &str = "ON CONFLICT (station) DO UPDATE SET state = excluded.state";
 
 pub fn json(list: impl serde::Serialize) -> String {
     serde_json::to_string(&list).expect("lists of text and numbers serialize")
 }
 
 /// Ends a statement with the test that `id` is in the JSON list `$1`.
-fn with_ids(database: &Database, statement: &str) -> AssertSqlSafe<String> {
+pub fn with_ids(database: &Database, statement: &str) -> AssertSqlSafe<String> {
     let test = database.dialect(
         "IN (SELECT value FROM json_each($1))",
         "= ANY (ARRAY(SELECT json_array_elements_text($1::json)::bigint))",
@@ -51,9 +52,7 @@ pub async fn save_sealed(database: &Database, hold: Hold, jobs: &[Job]) -> Resul
 
     let mut transaction = hold.begin(database, "FOR SHARE").await?;
     transaction.write(with_ids(database, "DELETE FROM chunks"), values![&replaced]).await?;
-    transaction
-        .insert("chunks (station, first_ms, last_ms, weight, summary, data)", &chunks, "")
-        .await?;
+    transaction.insert(CHUNKS, &chunks, "").await?;
     transaction.insert(STATIONS, &stations, OR_REPLACE).await?;
     transaction.commit().await
 }

@@ -268,15 +268,15 @@ impl State {
 
     pub fn replay(&mut self, commit: &Commit, slots: Slots) -> Result<(), Damage> {
         self.trimmed = self.trimmed.min(commit.sequence - 1);
-        commit.each_block(|id, extent, block, table| {
-            if !slots.holds(id.as_str()) {
-                return;
-            }
-            let station = self.number_or_insert(id);
-            if commit.sequence > self.stations[station].saved.sealed_through {
-                self.append(station, extent, block);
-                self.learn(station, &Vec::from_iter(table.columns().map(Tip::of)));
-            }
-        })
+        commit.each_block(
+            |id| slots.holds(id),
+            |id, extent, block, table| {
+                let station = self.number_or_insert(id);
+                if commit.sequence > self.stations[station].saved.sealed_through {
+                    self.append(station, extent, block);
+                    self.learn(station, &Vec::from_iter(table.columns().map(Tip::of)));
+                }
+            },
+        )
     }
 }

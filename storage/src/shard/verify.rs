@@ -29,7 +29,11 @@ pub struct Verification {
     unlisted: BTreeSet<String>,
 }
 
-fn each_column(station: &str, chunk: &Blob, visit: impl FnMut(Column)) -> Result<(), Damage> {
+pub(super) fn each_column(
+    station: &str,
+    chunk: &Blob,
+    visit: impl FnMut(Column),
+) -> Result<(), Damage> {
     let (mut codec, mut table) = (Codec::default(), Table::default());
     let read = codec.open(chunk.open(station)?).and_then(|block| block.read_all(&mut table));
     read.map_err(|cause| chunk.damage(station, cause))?;

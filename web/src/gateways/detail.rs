@@ -25,8 +25,8 @@ fn figures(gateway: &Gateway, beat: &Heartbeat) -> Markup {
     let figures = [
         ("Last heard", last_heard(gateway)),
         ("Running for", text::duration(beat.uptime_seconds.saturating_mul(SECOND))),
-        ("Unsent", text::bytes(beat.spool_bytes)),
-        ("Sent since its start", text::bytes(beat.bytes_sent)),
+        ("Unsent", model::size(beat.spool_bytes)),
+        ("Sent since its start", model::size(beat.bytes_sent)),
         ("Readings lost", gateway.readings_lost.to_string()),
         ("Clock", clock),
         ("Version", beat.version.clone()),

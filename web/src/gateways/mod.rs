@@ -50,7 +50,7 @@ async fn render(app: &App, caller: &Caller, notice: Markup) -> PageResult {
         td { a href=(address_of(&gateway.name)) { (gateway.name) } }
         td.when { (badge(gateway.condition)) }
         td.when { (last_heard(gateway)) }
-        td.when { (gateway.heartbeat.as_ref().map_or("–".into(), |beat| text::bytes(beat.spool_bytes))) }
+        td.when { (gateway.heartbeat.as_ref().map_or("–".into(), |beat| model::size(beat.spool_bytes))) }
         td.when { (gateway.readings_lost) }
         td.long { (text::sentence(&gateway.diagnosis)) }
     });

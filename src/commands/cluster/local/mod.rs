@@ -5,19 +5,18 @@ mod parts;
 mod programs;
 
 use std::{
-    net::{Ipv4Addr, SocketAddr},
-    path::PathBuf,
+    net::SocketAddr,
+    path::{Path, PathBuf},
     time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result, bail, ensure};
 use futures_util::future::join_all;
-use layout::Layout;
 use parts::{Part, Stage};
-use programs::Programs;
-use storage::{DataFolder, MemberState};
+use storage::{DataFolder, MemberState, ShardMember};
 use tokio::time::sleep;
 
+use super::{blueprint::Programs, node_file::NodeConfig};
 use crate::server::DEFAULT_HTTP;
 
 const STARTS_WITHIN: Duration = Duration::from_secs(180);
@@ -36,36 +35,26 @@ pub struct Arguments {
     /// How long a part that has ended stays down
     #[arg(long, value_name = "SECONDS", default_value_t = 30)]
     restart_after: u64,
-    /// How long a shard's primary may be silent before another takes over
-    #[arg(long, value_name = "SECONDS", default_value_t = 20, value_parser = clap::value_parser!(u64).range(5..=20))]
-    failover_after: u64,
-    /// For trying network faults: gives the parts the addresses from 10 on in this network
-    #[arg(long, value_name = "IP")]
-    network: Option<Ipv4Addr>,
-    /// For trying faults: starts each part as `PROGRAM NAME COMMAND...`
-    #[arg(long, value_name = "PROGRAM")]
-    wrapper: Option<PathBuf>,
 }
 
 pub async fn run(arguments: Arguments) -> Result<()> {
     let stop = gateway::process::stop_signal();
-    let programs = Programs::find()?;
+    let programs = Programs::installed()?;
     app::check_admin_token(crate::server::admin_token().as_deref())?;
     ensure!(
         !arguments.data.join("catalog.db").exists(),
         "{} holds one machine's data; give the cluster a folder of its own",
         arguments.data.display()
     );
-    if arguments.wrapper.is_none() {
-        gateway::listen("HTTP", arguments.http)?;
-    }
+    gateway::listen("HTTP", arguments.http)?;
     // Its files hold secrets.
     rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o077));
     let folder = DataFolder::open(&arguments.data)?;
-    let layout = Layout::open(folder.path().canonicalize()?, &arguments)?;
-    let mut parts = layout.parts(&programs)?;
+    let blueprint = layout::blueprint(&folder.path().canonicalize()?, arguments.http, programs)?;
+    let parts = blueprint.services()?.into_iter().map(|own| Part::new(own, &blueprint.nodes));
+    let mut parts = parts.collect::<Result<Vec<_>>>()?;
     let work = async {
-        start(&mut parts, &layout).await?;
+        start(&mut parts, &blueprint.nodes[0].place.config.join("node.toml")).await?;
         let (http, data) = (arguments.http, arguments.data.display());
         println!(
             "The cluster is ready at http://{http}. Each part's log is in its folder under {data}. Ctrl-C stops it."
@@ -81,14 +70,15 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     outcome
 }
 
-async fn start(parts: &mut [Part], layout: &Layout<'_>) -> Result<()> {
+async fn start(parts: &mut [Part], node_file: &Path) -> Result<()> {
     tracing::info!(
         "starting 3 ZooKeeper servers, 2 shards of 3 members, 2 masters, 3 ingest nodes and a web node"
     );
     parts.iter_mut().filter(|part| part.stage != Stage::Web).try_for_each(Part::start)?;
     wait_until_healthy(parts, Stage::Node).await?;
-    let (shards, began) = (layout.watch_shards(), Instant::now());
-    let is_down = |(_, state): (String, MemberState)| matches!(state, MemberState::Down { .. });
+    let (shards, began) = (NodeConfig::load(node_file)?.cluster.watch_shards(), Instant::now());
+    let is_down =
+        |member: ShardMember| member.following.is_none() && member.state != MemberState::Primary;
     while shards.iter().flat_map(|shard| shard.members()).any(is_down)
         && began.elapsed() < SPARES_START_WITHIN
     {

@@ -8,11 +8,15 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use cluster::Role;
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::{
     process::{Child, Command},
     time::{sleep, timeout},
 };
+
+use super::programs::as_ordinary_user;
+use crate::commands::cluster::blueprint::{Kind, Node, Service};
 
 const STOPS_WITHIN: Duration = Duration::from_secs(15);
 
@@ -42,12 +46,28 @@ fn signal(pid: Option<u32>, signal: Signal) {
 }
 
 impl Part {
-    pub fn new(folder: PathBuf, name: String, stage: Stage, command: Vec<String>) -> Self {
-        Self { name, stage, health: None, folder, command, child: None, ended: None }
-    }
-
-    pub fn with_health(self, url: String) -> Self {
-        Self { health: Some(url), ..self }
+    /// Writes its files.
+    pub fn new(Service { kind, place, files, command }: Service, nodes: &[Node]) -> Result<Self> {
+        let (name, folder) = (place.name, place.config);
+        for (file, text) in files {
+            let written =
+                fs::create_dir_all(&folder).and_then(|()| fs::write(folder.join(file), text));
+            written.with_context(|| format!("cannot write in {}", folder.display()))?;
+        }
+        let node = nodes.iter().find(|node| node.place.name == name);
+        let (stage, before) = match kind {
+            Kind::ZooKeeper => (Stage::ZooKeeper, &[][..]),
+            Kind::Shard => (Stage::Shard, as_ordinary_user()?),
+            Kind::Node if node.is_some_and(|node| node.roles == [Role::Web]) => {
+                (Stage::Web, &[][..])
+            }
+            Kind::Node => (Stage::Node, &[][..]),
+        };
+        // So that it stops even if we are killed.
+        let tied = before.iter().chain(&["setpriv", "--pdeathsig", "TERM"]);
+        let command = tied.map(|word| word.to_string()).chain(command).collect();
+        let health = node.map(|node| format!("{}/health", node.url));
+        Ok(Self { name, stage, health, folder, command, child: None, ended: None })
     }
 
     /// Call it on the main thread: a part stops when the thread that started it ends.

@@ -8,17 +8,7 @@ use std::{
 
 use anyhow::{Result, ensure};
 
-const DEBIAN_CLASS_PATH: &str = "/usr/share/java/zookeeper.jar:/usr/share/java/slf4j-simple.jar";
-
-pub struct Programs {
-    pub java: PathBuf,
-    pub class_path: String,
-    pub patroni: PathBuf,
-    /// The folder of `initdb` and the rest.
-    pub postgres: PathBuf,
-    /// Goes before Patroni's command.
-    pub as_ordinary_user: Vec<String>,
-}
+use crate::commands::cluster::blueprint::{DEBIAN_CLASS_PATH, Programs};
 
 fn on_path(name: &str) -> Option<PathBuf> {
     env::split_paths(&env::var_os("PATH")?)
@@ -41,7 +31,7 @@ fn postgres_folder() -> Option<PathBuf> {
 
 impl Programs {
     /// An error lists all that is missing, and how to install it.
-    pub fn find() -> Result<Self> {
+    pub fn installed() -> Result<Self> {
         let mut missing = String::new();
         let mut need = |found: Option<PathBuf>, what: &str, how: &str| {
             found.unwrap_or_else(|| {
@@ -59,32 +49,36 @@ impl Programs {
         need(on_path("setpriv"), "setpriv", "apt install util-linux");
         let patroni = "python3 -m venv /opt/patroni && /opt/patroni/bin/pip install \
                        'patroni[zookeeper,psycopg2-binary]' && ln -s /opt/patroni/bin/patroni /usr/local/bin/";
-        let mut programs = Self {
+        let programs = Self {
+            airshed: env::current_exe()?,
             java: need(on_path("java"), "Java", "apt install default-jre-headless"),
-            class_path: class_path.unwrap_or(DEBIAN_CLASS_PATH.into()),
+            zookeeper_class_path: class_path.unwrap_or(DEBIAN_CLASS_PATH.into()),
             patroni: need(on_path("patroni"), "Patroni", patroni),
             postgres: need(
                 postgres_folder(),
                 "PostgreSQL 14 or later",
                 "apt install postgresql, or put its initdb on the PATH",
             ),
-            as_ordinary_user: Vec::new(),
         };
         ensure!(
             missing.is_empty(),
             "a local cluster needs these, which are not installed:{missing}"
         );
-        if rustix::process::geteuid().is_root() {
-            // PostgreSQL will not run as root. This way it has no privileges, yet reaches the folder.
-            let unshare = ["unshare", "--map-user=1", "--map-group=1"];
-            let works = Command::new(unshare[0])
-                .args(&unshare[1..])
-                .arg("true")
-                .status()
-                .is_ok_and(|status| status.success());
-            ensure!(works, "PostgreSQL will not run as root; run this as an ordinary user");
-            programs.as_ordinary_user = unshare.map(String::from).into();
-        }
         Ok(programs)
     }
+}
+
+/// Goes before Patroni's command, since PostgreSQL will not run as root. This way it has no
+/// privileges, yet reaches the folder.
+pub fn as_ordinary_user() -> Result<&'static [&'static str]> {
+    const UNSHARE: &[&str] = &["unshare", "--map-user=1", "--map-group=1"];
+    if !rustix::process::geteuid().is_root() {
+        return Ok(&[]);
+    }
+    let works = Command::new(UNSHARE[0]).args(&UNSHARE[1..]).arg("true").status();
+    ensure!(
+        works.is_ok_and(|status| status.success()),
+        "PostgreSQL will not run as root; run this as an ordinary user"
+    );
+    Ok(UNSHARE)
 }

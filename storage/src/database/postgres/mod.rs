@@ -1,6 +1,7 @@
 //! A shard's PostgreSQL members. Patroni chooses the primary; we find it by asking each member.
 //! It is the one that a synchronous standby follows, which a deposed primary never is.
 
+mod member;
 mod primary;
 
 use std::{
@@ -8,8 +9,13 @@ use std::{
     time::{Duration, Instant},
 };
 
+use member::Report;
+pub use member::{MemberAddress, MemberState, ShardMember};
 pub use primary::{Lane, Pool, Primary};
-use sqlx::{AssertSqlSafe, ConnectOptions, Connection, PgConnection, postgres::PgConnectOptions};
+use sqlx::{
+    AssertSqlSafe, ConnectOptions, Connection, PgConnection,
+    postgres::{PgConnectOptions, PgSslMode},
+};
 use tokio::{
     sync::{OnceCell, watch},
     task::JoinSet,
@@ -35,6 +41,8 @@ pub struct PostgresSettings {
     pub password: String,
     pub database: String,
     pub allow_unreplicated: bool,
+    /// PEM certificates that the cluster's own are checked against. Without them there is no TLS.
+    pub authority: Option<Vec<u8>>,
 }
 
 impl PostgresSettings {
@@ -42,8 +50,12 @@ impl PostgresSettings {
         format!("{}_{part}", self.cluster)
     }
 
-    fn options(&self, (host, port): &(String, u16)) -> PgConnectOptions {
+    fn options(&self, MemberAddress { host, port, .. }: &MemberAddress) -> PgConnectOptions {
         let options = PgConnectOptions::new_without_pgpass().host(host).port(*port);
+        let options = match self.authority.clone() {
+            Some(pem) => options.ssl_mode(PgSslMode::VerifyFull).ssl_root_cert_from_pem(pem),
+            None => options.ssl_mode(PgSslMode::Disable),
+        };
         let options =
             options.username(&self.user).password(&self.password).database(&self.database);
         options.application_name("airshed").disable_statement_logging().options([
@@ -62,17 +74,6 @@ impl PostgresSettings {
     }
 }
 
-#[derive(Debug, Clone, PartialEq)]
-pub enum MemberState {
-    Primary,
-    Standby,
-    /// It takes writes, but no standby confirms them, so it is not used.
-    Unreplicated,
-    Down {
-        cause: String,
-    },
-}
-
 #[derive(Debug, Clone)]
 pub struct Postgres(Arc<Watched>);
 
@@ -85,7 +86,7 @@ struct Watched {
 #[derive(Debug)]
 struct Shard {
     name: String,
-    addresses: Vec<(String, u16)>,
+    addresses: Vec<MemberAddress>,
     settings: PostgresSettings,
     has_catalog: bool,
     migrated: OnceCell<()>,
@@ -94,7 +95,7 @@ struct Shard {
 
 #[derive(Debug)]
 struct Found {
-    members: Vec<MemberState>,
+    members: Vec<(MemberState, Report)>,
     primary: Option<Primary>,
 }
 
@@ -102,12 +103,15 @@ impl Postgres {
     /// Keeps looking for the primary in the background.
     pub fn watch(
         name: &str,
-        addresses: Vec<(String, u16)>,
+        addresses: Vec<MemberAddress>,
         settings: PostgresSettings,
         has_catalog: bool,
     ) -> Self {
         let members =
-            vec![MemberState::Down { cause: "it has not answered yet".into() }; addresses.len()];
+            vec![
+                (MemberState::Down { cause: "it has not answered yet".into() }, Report::default());
+                addresses.len()
+            ];
         let (count, found) =
             (addresses.len(), watch::Sender::new(Found { members, primary: None }));
         let shard = Arc::new(Shard {
@@ -126,11 +130,31 @@ impl Postgres {
         &self.0.shard.name
     }
 
-    /// Each member's address and state.
-    pub fn members(&self) -> Vec<(String, MemberState)> {
-        let Shard { addresses, found, .. } = &*self.0.shard;
-        let addresses = addresses.iter().map(|(host, port)| format!("{host}:{port}"));
-        addresses.zip(found.borrow().members.clone()).collect()
+    pub fn members(&self) -> Vec<ShardMember> {
+        let found = self.0.shard.found.borrow();
+        let followers = found.members.iter().flat_map(|(_, report)| &report.followers);
+        let member = |(address, (state, report)): (&MemberAddress, &(MemberState, Report))| {
+            let following = followers.clone().find(|own| Some(&own.name) == report.name.as_ref());
+            ShardMember {
+                address: address.clone(),
+                state: state.clone(),
+                following: following.cloned(),
+            }
+        };
+        self.0.shard.addresses.iter().zip(&found.members).map(member).collect()
+    }
+
+    /// `None` while it has no usable primary.
+    pub fn primary_rack(&self) -> Option<&str> {
+        let member = self.0.shard.found.borrow().usable()?.member();
+        Some(&self.0.shard.addresses[member].rack)
+    }
+
+    /// Of the whole database, with its free space.
+    pub async fn bytes(&self) -> Result<u64> {
+        let database = super::Database::Shard(self.primary()?);
+        let size = database.find("SELECT pg_database_size(current_database())", &[]).await?;
+        Ok(size.map_or(0, |(bytes,): (i64,)| bytes as u64))
     }
 
     /// Waits until it is, or is not, usable.
@@ -148,7 +172,7 @@ impl Postgres {
     pub(crate) fn primary(&self) -> Result<Primary> {
         let primary = self.0.shard.found.borrow().usable().cloned();
         primary.ok_or_else(|| {
-            let describe = |(address, state)| match state {
+            let describe = |ShardMember { address, state, .. }| match state {
                 MemberState::Primary => format!("{address} has just failed"),
                 MemberState::Standby => format!("{address} is a standby"),
                 MemberState::Unreplicated => format!("{address} has no synchronous standby"),
@@ -171,10 +195,11 @@ impl Shard {
         let (options, mut connection) = (self.settings.options(&self.addresses[member]), None);
         let mut unreplicated_since = None;
         loop {
-            let state = self.state_of(&options, &mut connection).await.unwrap_or_else(|cause| {
-                connection = None;
-                MemberState::Down { cause }
-            });
+            let (state, report) =
+                self.state_of(&options, &mut connection).await.unwrap_or_else(|cause| {
+                    connection = None;
+                    (MemberState::Down { cause }, Report::default())
+                });
             unreplicated_since = (state == MemberState::Unreplicated)
                 .then(|| unreplicated_since.unwrap_or_else(Instant::now));
             let mut primary = None;
@@ -194,7 +219,7 @@ impl Shard {
                     }
                     _ => {}
                 }
-                (found.members[member], primary) = (state, found.usable().cloned());
+                (found.members[member], primary) = ((state, report), found.usable().cloned());
             });
             match primary {
                 Some(primary) => _ = timeout(CHECK_EVERY, primary.lost()).await,
@@ -210,24 +235,25 @@ impl Shard {
         &self,
         options: &PgConnectOptions,
         kept: &mut Option<PgConnection>,
-    ) -> Result<MemberState, String> {
+    ) -> Result<(MemberState, Report), String> {
         let ask = async {
             let connection = match kept {
                 Some(connection) => connection,
                 None => kept.insert(options.connect().await?),
             };
-            let question =
-                "SELECT pg_is_in_recovery(), pg_has_role('pg_read_all_stats', 'USAGE'), EXISTS (
-                SELECT FROM pg_stat_get_wal_senders() WHERE sync_state IN ('sync', 'quorum'))";
-            sqlx::query_as(question).fetch_one(connection).await
+            Report::ask(connection).await
         };
         let answer = timeout(ANSWERS_WITHIN, ask).await.map_err(|_| "it does not answer")?;
-        match (answer.map_err(|error| error.to_string())?, self.settings.allow_unreplicated) {
-            ((true, _, _), _) => Ok(MemberState::Standby),
-            ((_, false, _), false) => {
+        let report = answer.map_err(|error| error.to_string())?;
+        let needs_standby = !self.settings.allow_unreplicated;
+        match report {
+            Report { is_standby: true, .. } => Ok((MemberState::Standby, report)),
+            Report { sees_standbys: false, .. } if needs_standby => {
                 Err("grant pg_read_all_stats to the user, so that it can see the standbys".into())
             }
-            ((_, _, false), false) => Ok(MemberState::Unreplicated),
+            _ if needs_standby && !report.followers.iter().any(|own| own.is_synchronous) => {
+                Ok((MemberState::Unreplicated, report))
+            }
             _ => {
                 let migrated = timeout(
                     60 * ANSWERS_WITHIN,
@@ -237,7 +263,7 @@ impl Shard {
                 migrated
                     .map_err(|_| "its migrations stalled")?
                     .map_err(|error| format!("cannot migrate it: {error}"))?;
-                Ok(MemberState::Primary)
+                Ok((MemberState::Primary, report))
             }
         }
     }
