@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::{
     sync::watch,
     time::{sleep, timeout},
@@ -76,38 +77,55 @@ impl Session {
         let root = self.ensemble.root();
         Tree::plant(client, &root).await?;
         let mut changes = client.watch(&root, AddWatchMode::PersistentRecursive).await?;
+        let mut tree = Tree::read(client, &root).await?;
         loop {
-            self.look(client, &root).await?;
+            let has_changed = self.look(client, &root, &tree).await?;
             if !std::mem::take(&mut self.last_problem).is_empty() {
                 tracing::info!("ZooKeeper: working again");
             }
-            tokio::select! {
-                event = changes.changed() => if event.session_state.is_terminated() {
+            let event = tokio::select! {
+                biased;
+                event = changes.changed() => Some(event),
+                Ok(()) = self.own.changed(), if !has_changed => None,
+                () = sleep(LOOK_EVERY) => None,
+            };
+            match event {
+                Some(event) if event.session_state.is_terminated() => {
                     return Err(zookeeper_client::Error::SessionExpired.into());
-                },
-                Ok(()) = self.own.changed() => {}
-                () = sleep(LOOK_EVERY) => {}
+                }
+                None if !has_changed => {}
+                _ => {
+                    // One reading answers all the events that have come.
+                    while changes
+                        .changed()
+                        .now_or_never()
+                        .is_some_and(|event| !event.session_state.is_terminated())
+                    {
+                    }
+                    tree = Tree::read(client, &root).await?;
+                }
             }
         }
     }
 
-    /// Reads everything, and mends what is not as it should be. Each change brings another look.
-    async fn look(&mut self, client: &Client, root: &str) -> Result<(), Error> {
-        let own = self.own.borrow_and_update().clone();
-        let tree = Tree::read(client, root).await?;
+    /// Mends what is not as it should be. Returns whether it has changed the tree.
+    async fn look(&mut self, client: &Client, root: &str, tree: &Tree) -> Result<bool, Error> {
+        let (own, mut has_changed) = (self.own.borrow_and_update().clone(), false);
         match tree.nodes.iter().find(|node| node.value.id == own.id) {
             None => {
                 client.create(&format!("{root}/nodes/{}", own.id), &json(&own), &EPHEMERAL).await?;
-                return Ok(());
+                return Ok(true);
             }
             Some(node) if !node.is_own => return Err(Error::IdInUse),
             Some(node) if node.value != own => {
-                _ = client.set_data(&node.path, &json(&own), None).await?
+                client.set_data(&node.path, &json(&own), None).await?;
+                has_changed = true;
             }
             Some(_) => {}
         }
         if own.roles.contains(&Role::Master) && !tree.ballots.iter().any(|ballot| ballot.is_own) {
             client.create(&format!("{root}/election/{}-", own.id), &json(&own.id), &BALLOT).await?;
+            has_changed = true;
         }
 
         let won = tree.ballots.first().filter(|ballot| ballot.is_own);
@@ -121,7 +139,7 @@ impl Session {
         });
 
         let view = self.view.borrow().clone();
-        let Some(ballot) = won.filter(|_| !view.is_forced) else { return Ok(()) };
+        let Some(ballot) = won.filter(|_| !view.is_forced) else { return Ok(has_changed) };
         let next = self.master.next(&view).unwrap_or(view.assignment);
         if stored.is_none_or(|stored| stored.value != next) {
             let (path, mut write) =
@@ -131,7 +149,8 @@ impl Session {
                 None => write.add_create(&path, &json(&next), &PERSISTENT),
             }?;
             write.commit().await.map_err(zookeeper_client::Error::from)?;
+            has_changed = true;
         }
-        Ok(())
+        Ok(has_changed)
     }
 }

@@ -33,7 +33,7 @@ class Part:
         self.popen, self.is_held, self.lock = None, False, threading.Lock()
         self.lines = [line.split("=", 1) for line in unit.read_text().splitlines() if "=" in line]
         self.config = Path(self.setting("WorkingDirectory")[0])
-        self.data = Path([*self.setting("ReadWritePaths"), self.config][0])
+        self.data = Path(str([*self.setting("ReadWritePaths"), self.config][0]).lstrip("-"))
 
     def __repr__(self):
         return f"{self.host}/{self.kind}"

@@ -44,10 +44,7 @@ impl App {
             // By then every live node has answered, or registered with ZooKeeper.
             let settled = cluster.session_timeout;
             if unelected.elapsed() > settled {
-                let id = self.ingest.own().borrow().id.clone();
-                let entry = AuditEntry::new(&id, "was elected, and took over as master", forced);
-                let _tried_again_later = self.catalog.force_master(None, &entry).await;
-                let _ = self.refresh_copies().await;
+                let _tried_again_later = self.take_over_from(cluster, forced).await;
             } else if self
                 .call_roll(cluster, forced, calling.elapsed() > settled, &mut master)
                 .await
@@ -56,6 +53,16 @@ impl App {
                 calling = Instant::now();
             }
         }
+    }
+
+    async fn take_over_from(&self, cluster: &Clustered, forced: String) -> Result<()> {
+        // Its own next assignment must come after the forced master's last.
+        let called = roll_call(&self.catalog, cluster.session_timeout).await?;
+        View::change(&cluster.view, |view| view.learn(&called.assignment));
+        let id = self.ingest.own().borrow().id.clone();
+        let entry = AuditEntry::new(&id, "was elected, and took over as master", forced);
+        self.catalog.force_master(None, &entry).await?;
+        self.refresh_copies().await
     }
 
     async fn call_roll(

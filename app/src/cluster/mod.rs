@@ -28,6 +28,8 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use crate::{App, Error, Phase, Result, Settings};
 
 const WAITING_IS_LOGGED_EVERY: Duration = Duration::from_secs(10);
+/// Longer than any time-out, so it was getting somewhere.
+const LONG_ATTEMPT: Duration = Duration::from_secs(30);
 const MOVES_ARE_CHECKED_EVERY: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
@@ -57,15 +59,19 @@ fn layout_of(placement: &Placement, shards: &[Postgres]) -> Layout {
     }
 }
 
-/// Tries again through a failover, for as long as `patience` lasts.
+/// Tries again through a failover, until it has failed for as long as `patience` lasts.
 async fn patiently<T>(
     patience: Duration,
     mut attempt: impl AsyncFnMut() -> Result<T>,
 ) -> Result<T> {
-    let (began, mut logged) = (Instant::now(), Instant::now());
+    let (mut since, mut logged) = (Instant::now(), Instant::now());
     loop {
-        match attempt().await {
-            Err(Error::Unavailable(cause)) if began.elapsed() < patience => {
+        let (began, outcome) = (Instant::now(), attempt().await);
+        if began.elapsed() > LONG_ATTEMPT {
+            since = Instant::now();
+        }
+        match outcome {
+            Err(Error::Unavailable(cause)) if since.elapsed() < patience => {
                 if logged.elapsed() > WAITING_IS_LOGGED_EVERY {
                     tracing::warn!("waiting: {cause}");
                     logged = Instant::now();
@@ -144,7 +150,7 @@ impl App {
             let own = self.ingest.own().borrow().id.clone();
             let is_master = cluster.view.borrow().master == Some(own);
             for found in &cluster.placement().moves {
-                if is_master && found.step == Step::Switching {
+                if is_master && found.step != Step::Deleting {
                     let _tried_again_later =
                         operator::complete_switch(&self.catalog, &cluster.shards, found).await;
                 }

@@ -1,6 +1,9 @@
 //! Group commit: all the writes that arrived during one sync share the next.
 
-use std::sync::Arc;
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use storage::{Rules, Shard, Write};
 use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
@@ -11,6 +14,8 @@ use crate::Error;
 
 /// A group takes no more writes once it has this many readings.
 const GROUP_READINGS: usize = 250_000;
+/// The longest wait for more writes to share a replicated commit.
+const LONGEST_LINGER: Duration = Duration::from_millis(30);
 
 pub type Waiting = (Write, (oneshot::Sender<Result<Write, Error>>, OwnedSemaphorePermit));
 
@@ -21,12 +26,17 @@ pub struct Committer {
     pub rules: CurrentRules,
     pub live: Arc<Feed>,
     pub sealer: Arc<Sealer>,
+    pub is_replicated: bool,
 }
 
 impl Committer {
     pub async fn run(self, mut queue: mpsc::Receiver<Waiting>, stopping: CancellationToken) {
-        let mut failing = false;
+        let (mut failing, mut linger, mut ended) = (false, Duration::ZERO, Instant::now());
         while let Some(Some(first)) = stopping.run_until_cancelled(queue.recv()).await {
+            let pause = std::mem::take(&mut linger).saturating_sub(ended.elapsed());
+            if !pause.is_zero() {
+                tokio::time::sleep(pause).await;
+            }
             let room = self.sealer.wait_for_room().await;
             let mut readings = first.0.readings();
             let more = std::iter::from_fn(|| {
@@ -38,6 +48,7 @@ impl Committer {
             let awaited =
                 [first].into_iter().chain(more).filter(|(_, (reply, _))| !reply.is_closed());
             let (mut writes, replies): (Vec<_>, Vec<_>) = awaited.unzip();
+            let began = Instant::now();
             let outcome = match room {
                 Ok(()) => self.commit(&mut writes).await,
                 Err(error) => Err(error),
@@ -49,6 +60,12 @@ impl Committer {
                 _ => {}
             }
             failing = outcome.is_err();
+            let is_shared = writes.len() > 1 || !queue.is_empty();
+            if self.is_replicated && is_shared && readings < GROUP_READINGS / 4 {
+                // A commit costs three machines the same, however little it holds. A lone sender
+                // never waits for this.
+                (linger, ended) = ((2 * began.elapsed()).min(LONGEST_LINGER), Instant::now());
+            }
             for (write, (reply, _room)) in writes.into_iter().zip(replies) {
                 let _ = reply.send(outcome.clone().map(|()| write));
             }

@@ -46,8 +46,13 @@ impl Tenure {
             (Arc::new(Feed::new(recent, &shard)), Arc::new(Sealer::new(shard.clone())));
         let ((queue, waiting), ended, threads) =
             (mpsc::channel(QUEUE), CancellationToken::new(), TaskTracker::new());
-        let committer =
-            Committer { shard: shard.clone(), rules, live: feed.clone(), sealer: sealer.clone() };
+        let committer = Committer {
+            shard: shard.clone(),
+            rules,
+            live: feed.clone(),
+            sealer: sealer.clone(),
+            is_replicated: matches!(store, Store::Postgres(_)),
+        };
         on_own_thread(
             "commit",
             &ended,

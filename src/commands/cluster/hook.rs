@@ -72,7 +72,8 @@ impl Member {
         zookeeper.sync(&leader).await?;
         let elected = zookeeper.check_stat(&leader).await?.context("it is no longer the leader")?;
         match zookeeper.check_stat(&record).await? {
-            Some(stat) if stat.czxid < elected.czxid => return Ok(true),
+            // A real one has also been changed to name a standby, and then this member.
+            Some(stat) if stat.czxid < elected.czxid && stat.version > 1 => return Ok(true),
             Some(stat) => zookeeper.delete(&record, Some(stat.version)).await?,
             None => {}
         }

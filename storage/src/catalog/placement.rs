@@ -182,6 +182,7 @@ impl Catalog {
         let mut transaction = self.replace_with(from).await?;
         let settings = Vec::from_iter(settings.iter().map(|(key, value)| *values![key, value]));
         transaction.insert("settings", &settings, "ON CONFLICT DO NOTHING").await?;
+        transaction.write("DELETE FROM adoption", &[]).await?;
         transaction.write("INSERT INTO adoption VALUES ($1)", values![move_id]).await?;
         entry.add_to(&mut transaction).await?;
         transaction.commit().await

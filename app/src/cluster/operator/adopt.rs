@@ -14,12 +14,17 @@ impl Operator {
     pub async fn adopt(&self, data: &Path, settings: Option<Settings>) -> Result<()> {
         let folder = DataFolder::open_existing(data)?;
         self.locked(async {
+            let mut is_new = self.placement().await?.moves.is_empty();
+            for shard in &self.shards {
+                is_new &= patiently(PATIENCE, async || Ok(shard.is_empty().await?)).await?;
+            }
             let id = match self.catalog.adoption().await? {
+                _ if is_new => self.copy_install(&folder, settings).await?,
                 Some(id) => {
-                    self.progress.say("An earlier run copied and verified everything.");
+                    self.progress.say("Opening what an earlier run copied and verified. Nothing that the folder has taken since is moved.");
                     id
                 }
-                None => self.copy_install(&folder, settings).await?,
+                None => return Err(Error::Invalid("the cluster holds readings already; only a new one can adopt an install".into())),
             };
             for shard in &self.shards {
                 patiently(PATIENCE, async || Ok(shard.arrive(Slots::ALL, id).await?)).await?;
@@ -32,15 +37,6 @@ impl Operator {
 
     async fn copy_install(&self, folder: &DataFolder, settings: Option<Settings>) -> Result<i64> {
         let placement = self.placement().await?;
-        for shard in &self.shards {
-            let is_empty = patiently(PATIENCE, async || Ok(shard.is_empty().await?)).await?;
-            if !is_empty || !placement.moves.is_empty() {
-                return Err(Error::Invalid(
-                    "the cluster holds readings already; only a new one can adopt an install"
-                        .into(),
-                ));
-            }
-        }
         self.progress.say("Checking the folder.");
         let source = Shard::open(folder).await?;
         source.seal(Sealing::Routine).await?;

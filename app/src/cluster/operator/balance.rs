@@ -72,6 +72,9 @@ impl Operator {
         }
         let mut placement = self.placement().await?;
         placement.drained.extend(as_if_drained.map(|name| (Drainable::Shard, name.into())));
+        if !how.is_dry_run {
+            self.check_is_open(&placement).await?;
+        }
         let sizes = self.sizes(&placement).await?;
         let moves = self.plan_moves(&placement, &sizes);
         for target in moves.iter().map(|planned| planned.1) {
@@ -106,6 +109,19 @@ impl Operator {
             self.finish_move(slot, &mut throttle).await?;
         }
         self.settled(|_| None).await.map(drop)
+    }
+
+    async fn check_is_open(&self, placement: &Placement) -> Result<()> {
+        for shard in &self.shards {
+            let slots = placement.slots_in(shard.name());
+            let is_open = async || Ok(shard.may_leave(slots, i64::MAX).await?);
+            if !slots.is_empty() && !patiently(PATIENCE, is_open).await? {
+                return Err(Error::Invalid(
+                    "the slots are closed; run `airshed cluster adopt` again first".into(),
+                ));
+            }
+        }
+        Ok(())
     }
 
     async fn sizes(&self, placement: &Placement) -> Result<Vec<u64>> {

@@ -69,7 +69,9 @@ impl Operator {
             Step::Deleting => Some(source),
             _ if complete_switch(&self.catalog, &self.shards, found).await? => return Ok(()),
             // A target that is gone for good keeps what it has.
-            _ if is_unwanted && source.keep(slots, found.id).await? => {
+            _ if (is_unwanted || !source.may_leave(slots, found.id).await?)
+                && source.keep(slots, found.id).await? =>
+            {
                 shard_named(&self.shards, &found.target)
                     .ok()
                     .filter(|target| target.primary_rack().is_some())

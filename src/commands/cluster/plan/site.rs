@@ -53,7 +53,7 @@ pub struct Folders {
 
 impl Default for Folders {
     fn default() -> Self {
-        Self { config: "/etc/airshed".into(), data: "/var/lib/airshed".into() }
+        Self { config: "/etc/airshed".into(), data: "/var/lib/airshed-cluster".into() }
     }
 }
 

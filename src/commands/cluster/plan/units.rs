@@ -24,7 +24,7 @@ pub fn unit(part: &str, Service { kind, place, command, .. }: &Service) -> Strin
     let (config, data) = (text(&place.config), text(&place.data));
     let has_data = |user| {
         format!(
-            "ExecStartPre=+/usr/bin/install -d -o {user} -m 700 {data}\nReadWritePaths={data}\n"
+            "ExecStartPre=+/usr/bin/install -d -o {user} -m 700 {data}\nReadWritePaths=-{data}\n"
         )
     };
     // Units stop in the reverse order, so a primary hands over while ZooKeeper still answers.
@@ -47,7 +47,7 @@ pub fn unit(part: &str, Service { kind, place, command, .. }: &Service) -> Strin
     format!(
         "[Unit]\nDescription=Airshed {part}\nWants=network-online.target\nAfter=network-online.target{after}\n\
          StartLimitIntervalSec=0\n\n[Service]\nUser={user}\nUMask=0077\nWorkingDirectory={config}\n\
-         ExecStartPre=+/bin/chown -R {user} {config}\n{own}ExecStart={}\nRestart=always\nRestartSec=2\n\n\
+         ExecStartPre=+/bin/chmod a+x {config}/..\nExecStartPre=+/bin/chown -R {user} {config}\n{own}ExecStart={}\nRestart=always\nRestartSec=2\n\n\
          {SANDBOX}\n[Install]\nWantedBy=multi-user.target\n",
         command.join(" ")
     )

@@ -26,6 +26,8 @@ use crate::{Error, Result};
 
 const ANSWERS_WITHIN: Duration = Duration::from_secs(3);
 const CHECK_EVERY: Duration = Duration::from_secs(1);
+/// While there is a primary, the others are only shown.
+const CHECK_STANDBY_EVERY: Duration = Duration::from_secs(4);
 const SEARCH_EVERY: Duration = Duration::from_millis(100);
 /// A member that has just been promoted has a standby within about a second.
 const PROMOTED_FOR: Duration = Duration::from_secs(3);
@@ -202,7 +204,7 @@ impl Shard {
                 });
             unreplicated_since = (state == MemberState::Unreplicated)
                 .then(|| unreplicated_since.unwrap_or_else(Instant::now));
-            let mut primary = None;
+            let (mut primary, is_standby) = (None, report.name.is_some());
             self.found.send_modify(|found| {
                 match (found.usable(), &state) {
                     (None, MemberState::Primary) => {
@@ -222,6 +224,9 @@ impl Shard {
                 (found.members[member], primary) = ((state, report), found.usable().cloned());
             });
             match primary {
+                Some(primary) if is_standby => {
+                    _ = timeout(CHECK_STANDBY_EVERY, primary.lost()).await
+                }
                 Some(primary) => _ = timeout(CHECK_EVERY, primary.lost()).await,
                 None if unreplicated_since.is_some_and(|since| since.elapsed() < PROMOTED_FOR) => {
                     sleep(WATCH_PROMOTED_EVERY).await

@@ -111,6 +111,14 @@ impl Postgres {
         self.change_slots(keep, slots, id).await
     }
 
+    /// Whether they are open here, and no [`Self::keep`] has called this move off.
+    pub async fn may_leave(&self, slots: Slots, id: i64) -> Result<bool> {
+        let open =
+            "SELECT count(*) FROM slots WHERE ($1 >> slot) & 1 = 1 AND move < $2 AND NOT away";
+        let open = Database::Shard(self.primary()?).find(open, values![slots, id]).await?;
+        Ok(open == Some((slots.len() as i64,)))
+    }
+
     /// Only for slots that have left their source.
     pub async fn arrive(&self, slots: Slots, id: i64) -> Result<()> {
         let open = "UPDATE slots SET away = false, epoch = 0
