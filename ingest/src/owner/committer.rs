@@ -14,8 +14,11 @@ use crate::Error;
 
 /// A group takes no more writes once it has this many readings.
 const GROUP_READINGS: usize = 250_000;
-/// The longest wait for more writes to share a replicated commit.
-const LONGEST_LINGER: Duration = Duration::from_millis(30);
+/// A replicated commit costs three machines about as much as this many readings do.
+const COMMIT_COSTS_READINGS: usize = 16_000;
+/// Fewer come from a sender that waits for each reply, and would feel a pause.
+const BULK_READINGS: usize = 1000;
+const LONGEST_PAUSE: Duration = Duration::from_millis(50);
 
 pub type Waiting = (Write, (oneshot::Sender<Result<Write, Error>>, OwnedSemaphorePermit));
 
@@ -29,12 +32,22 @@ pub struct Committer {
     pub is_replicated: bool,
 }
 
+/// After a small replicated commit, lets more writes gather for the next. The pause follows what
+/// the commit took, so it is long only on a busy machine.
+fn pause_after(took: Duration, readings: usize, is_shared: bool) -> Duration {
+    match readings {
+        COMMIT_COSTS_READINGS.. => Duration::ZERO,
+        ..BULK_READINGS if !is_shared => Duration::ZERO,
+        ..BULK_READINGS => took.min(LONGEST_PAUSE),
+        _ => (8 * took).min(LONGEST_PAUSE),
+    }
+}
+
 impl Committer {
     pub async fn run(self, mut queue: mpsc::Receiver<Waiting>, stopping: CancellationToken) {
-        let (mut failing, mut linger, mut ended) = (false, Duration::ZERO, Instant::now());
+        let (mut failing, mut not_before) = (false, Instant::now());
         while let Some(Some(first)) = stopping.run_until_cancelled(queue.recv()).await {
-            let pause = std::mem::take(&mut linger).saturating_sub(ended.elapsed());
-            if !pause.is_zero() {
+            if let Some(pause) = not_before.checked_duration_since(Instant::now()) {
                 tokio::time::sleep(pause).await;
             }
             let room = self.sealer.wait_for_room().await;
@@ -60,11 +73,9 @@ impl Committer {
                 _ => {}
             }
             failing = outcome.is_err();
-            let is_shared = writes.len() > 1 || !queue.is_empty();
-            if self.is_replicated && is_shared && readings < GROUP_READINGS / 4 {
-                // A commit costs three machines the same, however little it holds. A lone sender
-                // never waits for this.
-                (linger, ended) = ((2 * began.elapsed()).min(LONGEST_LINGER), Instant::now());
+            if self.is_replicated {
+                let is_shared = writes.len() > 1 || !queue.is_empty();
+                not_before = Instant::now() + pause_after(began.elapsed(), readings, is_shared);
             }
             for (write, (reply, _room)) in writes.into_iter().zip(replies) {
                 let _ = reply.send(outcome.clone().map(|()| write));
