@@ -5,6 +5,7 @@
 //! folder of real files. `TMPDIR` must be on a real disk, where a sync costs.
 
 mod field;
+mod files;
 mod history;
 #[path = "../system-tests/link.rs"]
 mod link;
@@ -51,6 +52,12 @@ async fn main() {
     }
     if wanted("replicated") {
         replicated::beside_copy().await;
+    }
+    if wanted("import") {
+        files::import();
+    }
+    if wanted("export") {
+        files::export().await;
     }
     if wanted("real") {
         history::real_series().await;

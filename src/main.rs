@@ -9,7 +9,7 @@ mod server;
 use std::{path::PathBuf, process::ExitCode};
 
 use clap::Parser;
-use commands::{decode, demo, maintain, replay, serve, sim};
+use commands::{backup, decode, demo, export, import, maintain, replay, serve, sim};
 
 /// Air-quality monitoring for industrial sites.
 #[derive(Parser)]
@@ -30,8 +30,16 @@ enum Command {
     },
     /// Run simulated stations, on virtual serial ports or over MQTT
     Sim(sim::Arguments),
-    /// Play a recorded CSV file through simulated stations and a gateway
+    /// Play a recorded file through simulated stations and a gateway
     Replay(replay::Arguments),
+    /// Load files of readings or of stations, as they are
+    Import(import::Arguments),
+    /// Write readings or their statistics as CSV, xlsx or Parquet
+    Export(export::Arguments),
+    /// Copy everything into one file, while writes go on
+    Backup(backup::Backup),
+    /// Check a backup, and make a new data folder of it
+    Restore(backup::Restore),
     /// Decode a device's bytes or a payload from standard input into readings
     Decode(decode::Arguments),
     /// Show a port's raw bytes beside their values, or scan a Modbus bus
@@ -53,6 +61,10 @@ async fn main() -> ExitCode {
         Command::Gateway { config } => gateway::run(&config).await.map_err(Into::into),
         Command::Sim(arguments) => sim::run(arguments).await,
         Command::Replay(arguments) => replay::run(arguments).await,
+        Command::Import(arguments) => import::run(arguments).await,
+        Command::Export(arguments) => export::run(arguments).await,
+        Command::Backup(arguments) => backup::backup(arguments).await,
+        Command::Restore(arguments) => backup::restore(arguments).await,
         Command::Decode(arguments) => decode::run(arguments),
         Command::Probe(probe) => probe.run().await.map_err(anyhow::Error::msg),
         Command::Compact(arguments) => maintain::compact(arguments).await,

@@ -6,6 +6,7 @@ mod aggregates;
 mod devices;
 mod durability;
 mod field;
+mod files;
 mod harness;
 mod link;
 mod management;

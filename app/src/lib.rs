@@ -3,9 +3,12 @@
 
 mod access;
 mod audit;
+mod backup;
 mod cluster;
 mod error;
+mod exporting;
 mod gateways;
+mod importing;
 mod live;
 mod reading;
 mod settings;
@@ -23,14 +26,17 @@ pub use access::{
     check_admin_token,
 };
 pub use audit::AuditRecord;
+pub use backup::Download;
 pub use cluster::{
     Balancing, ClusterSettings, ClusterStatus, MoveStatus, NodeStatus, Operator, Progress,
     ShardMember, ShardStatus, SlotStatus,
 };
 pub use error::{Error, Result};
+pub use exporting::Export;
 pub use gateways::{
     CommandRecord, Condition, ConfigurationRecord, Gateway, GatewayEvent, GatewayEventKind,
 };
+pub use importing::{Import, ImportRecord, ImportReport, ImportState};
 pub use ingest::CALL_PATH;
 use ingest::{Ingest, compute};
 pub use live::{Event, Stream};
@@ -40,7 +46,7 @@ pub use reading::SHORTEST_SILENCE;
 pub use settings::{Limits, Settings, Site};
 pub use stations::{Station, StationDetails};
 use storage::{Catalog, DataFolder};
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, watch};
 pub use writing::{Admission, Admitted, BadLine, RefusalList, RefusalRecord, WriteReport};
 
 /// How many refusals or audit entries one request returns.
@@ -65,10 +71,18 @@ pub struct Parts {
     stations: stations::Registry,
     sources: writing::Sources,
     write_seats: writing::Seats,
+    import_seats: Arc<Semaphore>,
+    export_seats: Arc<Semaphore>,
+    backups: backup::Backups,
     phase: watch::Sender<Phase>,
     /// Wakes the check-ins that are being held.
     gateway_news: watch::Sender<()>,
     started: model::Millis,
+}
+
+enum Install {
+    Folder(std::path::PathBuf),
+    Cluster(cluster::Clustered),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -99,7 +113,7 @@ impl App {
         let folder = DataFolder::open(data)?;
         let catalog = Catalog::open(&folder).await?;
         let ingest = Ingest::alone(folder, url, settings.rules()).await?;
-        let app = Self::new(catalog, ingest, settings, admin_token, None)?;
+        let app = Self::new(catalog, ingest, settings, admin_token, Install::Folder(data.into()))?;
         app.refresh_copies().await.map(|()| app)
     }
 
@@ -109,8 +123,12 @@ impl App {
         ingest: Ingest,
         settings: Settings,
         admin_token: Option<&str>,
-        cluster: Option<cluster::Clustered>,
+        install: Install,
     ) -> Result<Self> {
+        let (folder, cluster) = match install {
+            Install::Folder(folder) => (Some(folder), None),
+            Install::Cluster(cluster) => (None, Some(cluster)),
+        };
         Ok(Self(Arc::new(Parts {
             settings: RwLock::new(settings.clone().into()),
             file_settings: settings,
@@ -123,6 +141,9 @@ impl App {
             stations: Default::default(),
             sources: Default::default(),
             write_seats: writing::Seats::new(ingest::seats()),
+            import_seats: Semaphore::new(ingest::seats()).into(),
+            export_seats: Semaphore::new(2 * ingest::seats()).into(),
+            backups: backup::Backups { folder, seat: Semaphore::new(1).into() },
             phase: watch::Sender::new(Phase::Starting),
             gateway_news: watch::Sender::new(()),
             started: model::time::now(),

@@ -36,6 +36,9 @@ pub struct Limits {
     /// Of one request, after decompression.
     #[serde(deserialize_with = "limit")]
     pub write_bytes: usize,
+    /// Of a file that is imported through the API.
+    #[serde(deserialize_with = "limit")]
+    pub import_bytes: usize,
     /// Of one line or MQTT packet.
     #[serde(deserialize_with = "limit")]
     pub line_bytes: usize,
@@ -56,7 +59,13 @@ impl Default for Limits {
     fn default() -> Self {
         let storage::Rules { quantities_per_station, series, .. } = storage::Rules::default();
         let line_bytes = model::limits::LINE_BYTES;
-        Self { write_bytes: 64 << 20, line_bytes, quantities_per_station, series }
+        Self {
+            write_bytes: 64 << 20,
+            import_bytes: 2 << 30,
+            line_bytes,
+            quantities_per_station,
+            series,
+        }
     }
 }
 

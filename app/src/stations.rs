@@ -1,14 +1,16 @@
 //! The list of stations, kept in memory in front of the catalog.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::{Arc, RwLock},
 };
 
 use foldhash::HashMap;
-use ingest::Periods;
+use ingest::{Latest, Periods};
 use model::{Millis, Quantity, StationId, quoted, time::SECOND};
+use query::{Page, Selection};
 use serde::{Deserialize, Serialize};
+use storage::catalog::AuditEntry;
 use utoipa::ToSchema;
 
 use crate::{App, Caller, Error, Permission, Result};
@@ -24,6 +26,12 @@ pub struct StationDetails {
     pub latitude: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub longitude: Option<f64>,
+    /// Of its inlet, in metres above the ground.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub height: Option<f64>,
+    /// The names or serial numbers of its instruments.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub devices: Vec<String>,
     /// How often it is meant to report, for coverage. Without it, each series' usual gap serves.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub period_seconds: Option<u32>,
@@ -46,7 +54,7 @@ impl Station {
 }
 
 impl StationDetails {
-    fn check(&self) -> Result<(), &'static str> {
+    pub(crate) fn check(&self) -> Result<(), &'static str> {
         let within = |degrees: f64, limit| degrees.abs() <= limit;
         let mut periods = self.period_seconds.iter().chain(self.quantity_period_seconds.values());
         match (self.latitude, self.longitude) {
@@ -54,6 +62,14 @@ impl StationDetails {
                 "latitude runs from -90 to 90 and longitude from -180 to 180; are they swapped?",
             ),
             (Some(_), None) | (None, Some(_)) => Err("give latitude and longitude together"),
+            _ if self.height.is_some_and(|metres| !(0.0..=1000.0).contains(&metres)) => {
+                Err("a height is between 0 and 1000 metres above the ground")
+            }
+            _ if self.devices.len() > 64
+                || self.devices.iter().any(|own| own.is_empty() || own.len() > 128) =>
+            {
+                Err("a station has up to 64 devices, with names of 1 to 128 bytes")
+            }
             _ if periods.any(|seconds| !(1..=MAX_PERIOD_SECONDS).contains(seconds)) => {
                 Err("a reporting period is between 1 second and 31 days")
             }
@@ -80,7 +96,9 @@ pub(crate) struct Registry {
 }
 
 impl Registry {
-    fn set(&self, id: StationId, details: StationDetails) -> Station {
+    /// `None` removes it.
+    fn set(&self, id: StationId, details: Option<StationDetails>) {
+        let (is_removed, details) = (details.is_none(), details.unwrap_or_default());
         let millis = |seconds: u32| Millis::from(seconds) * SECOND;
         let own = details
             .quantity_period_seconds
@@ -95,8 +113,12 @@ impl Registry {
             all.extend(declared.map(|declared| (id.clone(), declared)));
         }
         let details = if details == *self.blank { self.blank.clone() } else { Arc::new(details) };
-        self.known.write().unwrap().insert(id.clone(), details.clone());
-        Station { id, details }
+        let mut known = self.known.write().unwrap();
+        if is_removed {
+            known.remove(&id)
+        } else {
+            known.insert(id, details)
+        };
     }
 
     pub fn len(&self) -> usize {
@@ -161,9 +183,46 @@ impl App {
         details.check().map_err(|cause| Error::Invalid(cause.into()))?;
         let json = serde_json::to_string(&details).expect("details serialize");
         let entry = caller.did("saved a station", format!("{id}: {json}"));
+        self.change_stations(vec![(id.clone(), Some(details.clone()))], &entry).await?;
+        Ok(Station { id, details: details.into() })
+    }
+
+    /// One with no details is removed.
+    pub(crate) async fn change_stations(
+        &self,
+        changes: Vec<(StationId, Option<StationDetails>)>,
+        entry: &AuditEntry,
+    ) -> Result<()> {
+        let json = changes
+            .iter()
+            .map(|(id, details)| (id, serde_json::to_string(details).expect("details serialize")));
         let _in_order = self.stations.changing.lock().await;
-        self.catalog.save_station(&id, &json, &entry).await?;
-        Ok(self.stations.set(id, details))
+        self.catalog.save_stations(&Vec::from_iter(json), entry).await?;
+        changes.into_iter().for_each(|(id, details)| self.stations.set(id, details));
+        Ok(())
+    }
+
+    /// Those of them that have neither readings nor details.
+    pub(crate) async fn remove_unused_stations(
+        &self,
+        caller: &Caller,
+        ids: &[StationId],
+    ) -> Result<()> {
+        let is_blank = |id: &&StationId| {
+            self.stations.known.read().unwrap().get(*id) == Some(&self.stations.blank)
+        };
+        let mut unused = BTreeSet::from_iter(ids.iter().filter(is_blank).cloned());
+        if !unused.is_empty() {
+            let selection =
+                Selection { stations: unused.iter().cloned().collect(), ..self.select_all() };
+            let (used, _) = self.ingest.ask(Latest, selection, Page::ALL, Vec::new()).await?;
+            used.iter().for_each(|(series, _)| _ = unused.remove(&series.station));
+        }
+        if unused.is_empty() {
+            return Ok(());
+        }
+        let entry = caller.did("removed stations with no readings", unused.len().to_string());
+        self.change_stations(unused.into_iter().map(|id| (id, None)).collect(), &entry).await
     }
 
     /// For stations that first appear in a write.

@@ -9,7 +9,7 @@ use model::{SLOTS, Slots};
 
 use crate::{
     Assignment, Member, Role, View,
-    placement::{Hand, deal},
+    placement::{Hand, deal, gather},
 };
 
 /// A node resigns a shard that others reach and it does not, once that has lasted so long. In a
@@ -20,6 +20,8 @@ const RESIGNS_AFTER: Duration = Duration::from_secs(3);
 pub struct Master {
     /// Since when a node has been alone in not reaching some slots.
     cut_off: HashMap<String, (Slots, Instant)>,
+    /// Those that it last dealt by.
+    weights: Option<Vec<u32>>,
 }
 
 impl Master {
@@ -44,6 +46,17 @@ impl Master {
         };
         let mut hands = Vec::from_iter(nodes.iter().map(hand));
         deal(&mut hands, &view.layout.weights, &view.layout.shards);
+        // When nothing is being written, or the balancer asks, it may move more than it must.
+        let is_reweighed = self
+            .weights
+            .replace(view.layout.weights.clone())
+            .is_some_and(|old| old != view.layout.weights);
+        let is_settled = nodes.iter().all(|node| {
+            node.unreachable.is_empty() && node.open == view.assignment.slots_of(&node.id)
+        });
+        if is_reweighed || (is_settled && view.load_of(Slots::ALL) == 0) {
+            gather(&mut hands, &view.layout.weights, &view.layout.shards);
+        }
         let owner =
             |slot| Some(nodes[hands.iter().position(|hand| hand.owned.contains(slot))?].id.clone());
         let owners = (0..SLOTS).map(owner).collect::<Option<Vec<_>>>()?;

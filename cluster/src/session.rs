@@ -1,6 +1,6 @@
 //! A node's part in ZooKeeper: it registers, stands for election, and as the master assigns.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 use tokio::{
@@ -8,7 +8,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 use tokio_util::sync::CancellationToken;
-use zookeeper_client::{AddWatchMode, Client};
+use zookeeper_client::{AddWatchMode, Client, EventType, PersistentWatcher, WatchedEvent};
 
 use crate::{
     Contact, Ensemble, Error, Master, Member, Role, View,
@@ -19,6 +19,8 @@ const RETRY: Duration = Duration::from_millis(200);
 /// Watches bring every change at once. This is for resignations, which are a matter of time, and
 /// for the layout.
 const LOOK_EVERY: Duration = Duration::from_secs(1);
+/// In case a watch has been lost.
+const READ_EVERY: Duration = Duration::from_secs(5);
 
 pub struct Session {
     ensemble: Ensemble,
@@ -77,33 +79,43 @@ impl Session {
         let root = self.ensemble.root();
         Tree::plant(client, &root).await?;
         let mut changes = client.watch(&root, AddWatchMode::PersistentRecursive).await?;
-        let mut tree = Tree::read(client, &root).await?;
         loop {
-            let has_changed = self.look(client, &root, &tree).await?;
+            self.follow_connection(client, &root, &mut changes).await?;
+            // zookeeper-client 0.11 leaves persistent watches behind when it changes servers. The old
+            // one goes only after this, or it would take the new one with it.
+            changes = client.watch(&root, AddWatchMode::PersistentRecursive).await?;
+        }
+    }
+
+    /// Until the connection changes.
+    async fn follow_connection(
+        &mut self,
+        client: &Client,
+        root: &str,
+        changes: &mut PersistentWatcher,
+    ) -> Result<(), Error> {
+        let (mut tree, mut read) = (Tree::read(client, root).await?, Instant::now());
+        loop {
+            let has_changed = self.look(client, root, &tree).await?;
             if !std::mem::take(&mut self.last_problem).is_empty() {
                 tracing::info!("ZooKeeper: working again");
             }
-            let event = tokio::select! {
+            let mut event = tokio::select! {
                 biased;
                 event = changes.changed() => Some(event),
                 Ok(()) = self.own.changed(), if !has_changed => None,
                 () = sleep(LOOK_EVERY) => None,
             };
-            match event {
-                Some(event) if event.session_state.is_terminated() => {
-                    return Err(zookeeper_client::Error::SessionExpired.into());
+            let is_due = event.is_some() || has_changed || read.elapsed() > READ_EVERY;
+            // One reading answers all the events that have come.
+            while let Some(WatchedEvent { event_type, .. }) = event {
+                if event_type == EventType::Session {
+                    return Ok(());
                 }
-                None if !has_changed => {}
-                _ => {
-                    // One reading answers all the events that have come.
-                    while changes
-                        .changed()
-                        .now_or_never()
-                        .is_some_and(|event| !event.session_state.is_terminated())
-                    {
-                    }
-                    tree = Tree::read(client, &root).await?;
-                }
+                event = changes.changed().now_or_never();
+            }
+            if is_due {
+                (tree, read) = (Tree::read(client, root).await?, Instant::now());
             }
         }
     }

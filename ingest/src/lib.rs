@@ -46,9 +46,9 @@ impl From<storage::Error> for Error {
         match error {
             storage::Error::Fenced | storage::Error::Away => Self::Moving(error.to_string()),
             storage::Error::Damaged(_) => Self::Internal(error.to_string()),
-            storage::Error::Refused(_) | storage::Error::NotEmpty => {
-                Self::Invalid(error.to_string())
-            }
+            storage::Error::Refused(_)
+            | storage::Error::BadBackup(_)
+            | storage::Error::NotEmpty => Self::Invalid(error.to_string()),
             _ => Self::Unavailable(error.to_string()),
         }
     }

@@ -26,7 +26,7 @@ use crate::{
 #[into_params(parameter_in = Query)]
 pub struct Older {
     /// The id of the last entry seen, for the 200 before it.
-    before: Option<i64>,
+    pub before: Option<i64>,
 }
 
 #[derive(Deserialize, ToSchema)]

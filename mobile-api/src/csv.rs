@@ -1,5 +1,5 @@
 use app::Sink;
-use files::csv_out::{READINGS_HEADER, put_number, put_reading, put_time, text_cells};
+use files::csv_out::{READINGS_HEADER, Times, put_number, put_reading, text_cells};
 use model::{Point, Zone};
 use query::{Aggregated, Grouping, Series};
 
@@ -8,19 +8,19 @@ use crate::pieces::Pieces;
 pub struct CsvRows {
     out: Vec<u8>,
     /// Buckets are written on the clock that they follow.
-    zone: Zone,
+    times: Times,
 }
 
 impl CsvRows {
     pub fn of_readings() -> Self {
-        Self { out: READINGS_HEADER.into(), zone: Zone::utc() }
+        Self { out: READINGS_HEADER.into(), times: Times::new(Zone::utc()) }
     }
 
     pub fn of_aggregates(grouping: &Grouping) -> Self {
         let statistics: String =
             grouping.statistics.iter().map(|name| format!(",{name}")).collect();
         let header = format!("station,quantity,start,end,unit{statistics}\n");
-        Self { out: header.into(), zone: grouping.zone.clone() }
+        Self { out: header.into(), times: Times::new(grouping.zone.clone()) }
     }
 }
 
@@ -42,6 +42,7 @@ impl Sink<[Point]> for CsvRows {
         for point in points {
             put_reading(
                 &mut self.out,
+                &mut self.times,
                 &names,
                 Some(point.time),
                 point.value,
@@ -58,7 +59,7 @@ impl Sink<Aggregated> for CsvRows {
         for (row, (&start, &end)) in buckets.start.iter().zip(&buckets.end).enumerate() {
             out.extend_from_slice(&names);
             for time in [start, end] {
-                put_time(out, time, self.zone.offset(time));
+                self.times.put(out, time);
                 out.push(b',');
             }
             out.extend_from_slice(series.unit.name().as_bytes());

@@ -8,8 +8,10 @@ mod auth;
 mod body;
 mod cluster;
 mod csv;
+mod downloads;
 mod error;
 mod gateways;
+mod imports;
 mod json;
 mod parameters;
 mod pieces;
@@ -29,6 +31,7 @@ use axum::{
     routing::get,
 };
 pub use error::{ApiError, status_of};
+pub use parameters::Parameters;
 use utoipa::openapi::{
     self,
     security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme},
@@ -49,6 +52,10 @@ fn closed() -> OpenApiRouter<App> {
         .routes(routes!(read::readings))
         .routes(routes!(read::aggregates))
         .routes(routes!(stream::stream))
+        .routes(routes!(imports::import, imports::imports))
+        .routes(routes!(imports::undo_import))
+        .routes(routes!(downloads::export))
+        .routes(routes!(downloads::backup))
         .routes(routes!(stations::list))
         .routes(routes!(stations::get, stations::put))
         .routes(routes!(admin::refusals))

@@ -1,22 +1,31 @@
 //! The query strings of the read routes. A misspelt name is an error, since ignoring it would
 //! quietly answer another question.
 
-use app::{App, Site};
+use app::{App, Export, Site};
 use axum::http::Uri;
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use model::{Invalid, Millis, envelope, quoted, time::parse_rfc3339};
+use files::out;
+use model::{Invalid, Millis, Zone, envelope, quoted, time::parse_rfc3339};
 use query::{ALL_TIME, Bookmark, Grouping, Selection, Statistic};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
 const MAX_STATISTICS: usize = 16;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Format {
-    #[default]
     Json,
     Csv,
+    Xlsx,
+    Parquet,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Layout {
+    Long,
+    Wide,
 }
 
 #[derive(Debug, Default, Deserialize, IntoParams)]
@@ -38,14 +47,17 @@ pub struct Parameters {
     /// Leaves calibrations out. There are none so far, so it changes nothing.
     #[serde(rename = "raw")]
     _raw: Option<bool>,
-    /// CSV streams the whole answer; JSON comes in pages.
+    /// CSV streams the whole answer; JSON comes in pages. `export` has xlsx and Parquet, and no JSON.
     #[param(inline)]
-    pub format: Format,
-    /// For `aggregates`: `10s`, `5m`, `1h`, `1d`, `1w`, `1mo`, `1y` and the like.
+    format: Option<Format>,
+    /// For `export`: a row for each value (the default), or for each station and time.
+    #[param(inline)]
+    layout: Option<Layout>,
+    /// For `aggregates` and `export`: `10s`, `5m`, `1h`, `1d`, `1w`, `1mo`, `1y` and the like.
     step: Option<String>,
-    /// For `aggregates`: any of `mean,min,max,count,coverage` (the default), `resultant`, `p98`...
+    /// For `aggregates` and `export`: any of `mean,min,max,count,coverage` (the default), `resultant`, `p98`...
     stats: Vec<String>,
-    /// For `aggregates`: an IANA name or an offset. The site's by default.
+    /// For `aggregates` and `export`: an IANA name or an offset. The site's by default.
     tz: Option<String>,
     /// Taken from `next`.
     page: Option<String>,
@@ -80,13 +92,55 @@ fn parse_all<T: std::str::FromStr<Err = Invalid>>(texts: &[String]) -> Result<Ve
 }
 
 impl Parameters {
+    pub fn of_export(query: &str) -> Result<Self, Invalid> {
+        serde_html_form::from_str(query).map_err(|cause| {
+            Invalid(format!("the parameters: {cause}; only station, quantity and stats may repeat"))
+        })
+    }
+
     pub fn of(uri: &Uri) -> Result<Self, Invalid> {
-        let parameters = axum_extra::extract::Query::try_from_uri(uri);
-        parameters.map(|query| query.0).map_err(|rejection| {
-            Invalid(format!(
-                "{}; only station, quantity and stats may repeat",
-                rejection.body_text()
-            ))
+        let own = Self::of_export(uri.query().unwrap_or_default())?;
+        match (own.format, own.layout) {
+            (None | Some(Format::Json | Format::Csv), None) => Ok(own),
+            _ => Err(Invalid(
+                "only /api/v1/export has `layout`, and a `format` other than json and csv".into(),
+            )),
+        }
+    }
+
+    pub fn is_csv(&self) -> bool {
+        self.format == Some(Format::Csv)
+    }
+
+    fn zone(&self) -> Result<Option<Zone>, Invalid> {
+        self.tz.as_deref().map(|name| restore_plus(name).parse()).transpose()
+    }
+
+    pub fn export(&self, app: &App) -> Result<Export, Invalid> {
+        let format = match self.format {
+            None | Some(Format::Csv) => out::Format::Csv,
+            Some(Format::Xlsx) => out::Format::Xlsx,
+            Some(Format::Parquet) => out::Format::Parquet,
+            Some(Format::Json) => {
+                return Err(Invalid("an export's `format` is csv, xlsx or parquet".into()));
+            }
+        };
+        let grouping = (self.step.is_some() || !self.stats.is_empty())
+            .then(|| self.grouping(app))
+            .transpose()?;
+        let is_wide = self.layout == Some(Layout::Wide);
+        // What people will look at is on the site's clock.
+        let usual = if grouping.is_some() || is_wide {
+            app.settings().site.time_zone.clone()
+        } else {
+            Zone::utc()
+        };
+        Ok(Export {
+            selection: self.selection(app)?,
+            grouping,
+            zone: self.zone()?.unwrap_or(usual),
+            format,
+            is_wide,
         })
     }
 
@@ -131,8 +185,7 @@ impl Parameters {
         if statistics.is_empty() {
             statistics = Statistic::DEFAULT.into();
         }
-        let zone = self.tz.as_deref().map(|name| restore_plus(name).parse()).transpose()?;
-        let zone = zone.unwrap_or_else(|| app.settings().site.time_zone.clone());
+        let zone = self.zone()?.unwrap_or_else(|| app.settings().site.time_zone.clone());
         Ok(Grouping { step: step.parse()?, zone, statistics })
     }
 

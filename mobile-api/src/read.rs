@@ -8,7 +8,7 @@ use crate::{
     csv::CsvRows,
     error::Problem,
     json::{JsonSeries, SeriesPage},
-    parameters::{Format, Parameters, next_page},
+    parameters::{Parameters, next_page},
     pieces::{self, Pieces},
 };
 
@@ -45,9 +45,9 @@ pub async fn latest(
 ) -> Result<Response, ApiError> {
     let parameters = Parameters::of(&uri)?;
     let selection = parameters.selection(&app)?;
-    match parameters.format {
-        Format::Json => stream_latest(app, caller, selection, JsonSeries::new(&[])).await,
-        Format::Csv => stream_latest(app, caller, selection, CsvRows::of_readings()).await,
+    match parameters.is_csv() {
+        false => stream_latest(app, caller, selection, JsonSeries::new(&[])).await,
+        true => stream_latest(app, caller, selection, CsvRows::of_readings()).await,
     }
 }
 
@@ -62,7 +62,7 @@ pub async fn readings(
 ) -> Result<Response, ApiError> {
     let parameters = Parameters::of(&uri)?;
     let (selection, start) = (parameters.selection(&app)?, parameters.bookmark()?);
-    if parameters.format == Format::Csv {
+    if parameters.is_csv() {
         let fetch = move |page, rows| {
             let (app, caller, selection) = (app.clone(), caller.clone(), selection.clone());
             async move { app.readings(&caller, selection, page, rows).await }
@@ -86,7 +86,7 @@ pub async fn aggregates(
     let parameters = Parameters::of(&uri)?;
     let (selection, start) = (parameters.selection(&app)?, parameters.bookmark()?);
     let grouping = parameters.grouping(&app)?;
-    if parameters.format == Format::Csv {
+    if parameters.is_csv() {
         let header = CsvRows::of_aggregates(&grouping);
         let fetch = move |page, rows| {
             let (app, caller) = (app.clone(), caller.clone());

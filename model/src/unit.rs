@@ -94,6 +94,17 @@ impl Unit {
         UNITS[self as usize].1
     }
 
+    /// Takes units as people write them: `ug/m3`, `µg/m³`, `ugm-3`, `°C`.
+    pub fn spelt(text: &str) -> Option<Self> {
+        if let Some(row) = UNITS.iter().find(|row| row.1 == text) {
+            return Some(row.0);
+        }
+        let spelt = text.to_lowercase().replace(['µ', 'μ'], "u").replace('³', "3");
+        let mut plain = spelt.replace('°', "deg").replace('℃', "degc");
+        plain.retain(|c| c.is_alphanumeric() || c == '%');
+        UNITS[1..].iter().find(|row| row.1 == plain || row.2.contains(&&*plain)).map(|row| row.0)
+    }
+
     /// The name as it is printed for people.
     pub fn symbol(self) -> &'static str {
         match self {
@@ -172,16 +183,8 @@ impl Conversion {
 impl FromStr for Unit {
     type Err = Invalid;
 
-    /// Takes units as people write them: `ug/m3`, `µg/m³`, `ugm-3`, `°C`.
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        if let Some(row) = UNITS.iter().find(|row| row.1 == text) {
-            return Ok(row.0);
-        }
-        let spelt = text.to_lowercase().replace(['µ', 'μ'], "u").replace('³', "3");
-        let mut plain = spelt.replace('°', "deg").replace('℃', "degc");
-        plain.retain(|c| c.is_alphanumeric() || c == '%');
-        let found = UNITS[1..].iter().find(|row| row.1 == plain || row.2.contains(&&*plain));
-        found.map(|row| row.0).ok_or_else(|| {
+        Self::spelt(text).ok_or_else(|| {
             let known = Unit::all().skip(1).map(Unit::name).collect::<Vec<_>>().join(", ");
             Invalid(format!("unknown unit {}; use one of {known}", quoted(text)))
         })

@@ -38,6 +38,14 @@ pub struct Aggregated {
 }
 
 impl Aggregated {
+    pub fn append(&mut self, more: Self) {
+        self.start.extend(more.start);
+        self.end.extend(more.end);
+        self.columns.iter_mut().zip(more.columns).for_each(|(column, more)| column.extend(more));
+    }
+}
+
+impl Aggregated {
     /// So that the mean of three times 0.1 is 0.1. A whole column at once is several times quicker.
     fn round_means(&mut self, statistics: &[Statistic]) {
         for (column, statistic) in self.columns.iter_mut().zip(statistics) {

@@ -1,4 +1,4 @@
-//! Random writes, repeats, conflicts, seals, compactions, crashes and queries, against a plain map.
+//! Random writes, repeats, conflicts, seals, retractions, compactions, crashes and queries, against a plain map.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -102,6 +102,25 @@ impl World {
             let verdict = write.finish().1;
             assert_eq!([verdict.stored, verdict.repeated, verdict.refused.len()], expected);
         }
+    }
+
+    async fn retract(&mut self) {
+        let (source, mut expected) = (SourceId(self.pick(&[3, 400, 9000])), 0);
+        for series in self.expected.values_mut() {
+            expected += series.extract_if(.., |_, point| point.source == source).count() as u64;
+        }
+        self.expected.retain(|_, series| !series.is_empty());
+        let (mut retracted, mut after) = (0, None);
+        while {
+            let done = self
+                .shard
+                .retract(source, airshed_query::ALL_TIME, model::Slots::ALL, after)
+                .await
+                .unwrap();
+            (retracted, after) = (retracted + done.0, done.1);
+            after.is_some()
+        } {}
+        assert_eq!((retracted, self.shard.series_count()), (expected, self.expected.len()));
     }
 
     fn selection(&mut self) -> Selection {
@@ -230,7 +249,7 @@ async fn live_through(seed: u64) {
         (Xoshiro256PlusPlus::seed_from_u64(seed), Arc::new(Shard::open(&folder).await.unwrap()));
     let mut world = World { random, shard, expected: BTreeMap::new(), sent: Vec::new() };
     for _ in 0..60 {
-        match world.random.random_range(0..20) {
+        match world.random.random_range(0..21) {
             0..6 => world.write().await,
             6..9 => world.shard.seal(Sealing::Routine).await.unwrap(),
             9 => world.shard.compact().await.unwrap(),
@@ -242,6 +261,7 @@ async fn live_through(seed: u64) {
                 );
                 assert!(matches!(old.seal(Sealing::Routine).await, Err(storage::Error::Fenced)));
             }
+            20 => world.retract().await,
             11..14 => world.check_readings().await,
             _ => world.check_aggregates().await,
         }

@@ -1,22 +1,27 @@
+pub mod backup;
 pub mod cluster;
 pub mod decode;
 pub mod demo;
+pub mod export;
+pub mod import;
 pub mod maintain;
 mod progress;
+mod remote;
 pub mod replay;
 pub mod serve;
 pub mod sim;
 
 use std::io::{self, Write};
 
-use files::csv_out::{READINGS_HEADER, put_reading, text_cells};
+use files::csv_out::{READINGS_HEADER, Times, put_reading, text_cells};
 use protocols::Sample;
 
 fn print_samples(samples: &[Sample], with_header: bool) -> anyhow::Result<()> {
     let mut out = if with_header { READINGS_HEADER.into() } else { Vec::new() };
+    let mut times = Times::new(model::Zone::utc());
     for Sample { station, quantity, time, value, unit, flag, .. } in samples {
         let names = text_cells(&[station.as_ref().map_or("", |id| id.as_str()), quantity.name()]);
-        put_reading(&mut out, &names, *time, value.unwrap_or(f64::NAN), *unit, *flag);
+        put_reading(&mut out, &mut times, &names, *time, value.unwrap_or(f64::NAN), *unit, *flag);
     }
     print(&out)
 }
@@ -31,11 +36,13 @@ fn print(bytes: &[u8]) -> anyhow::Result<()> {
 
 /// In columns. The first row has the headings.
 fn table(rows: &[Vec<String>]) -> String {
-    let width =
-        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let width = |column: usize| {
+        rows.iter().map(|row| console::measure_text_width(&row[column])).max().unwrap_or(0)
+    };
     let line = |row: &Vec<String>| {
-        let cells =
-            row.iter().enumerate().map(|(column, cell)| format!("{cell:0$}", width(column)));
+        let cells = row.iter().enumerate().map(|(column, cell)| {
+            console::pad_str(cell, width(column), console::Alignment::Left, None)
+        });
         format!("{}\n", Vec::from_iter(cells).join("  ").trim_end())
     };
     rows.iter().map(line).collect()

@@ -1,8 +1,14 @@
 //! A progress bar on a terminal, and plain lines anywhere else.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 
-pub struct Bar(ProgressBar);
+/// Between the lines that stand in for the bar.
+const LINE_EVERY_SECONDS: u64 = 5;
+
+/// With when it last wrote such a line.
+pub struct Bar(ProgressBar, AtomicU64);
 
 impl Bar {
     pub fn new() -> Self {
@@ -10,7 +16,16 @@ impl Bar {
             "{bar:30} {decimal_bytes} of {decimal_total_bytes}, {eta} left  {wide_msg}",
         );
         let bar = ProgressBar::hidden().with_style(style.expect("the template is sound"));
-        Self(bar.with_finish(ProgressFinish::AndClear))
+        Self(bar.with_finish(ProgressFinish::AndClear), AtomicU64::new(0))
+    }
+
+    /// From 0 to 1.
+    pub fn reach(&self, done: f64) {
+        self.0.set_position((done * self.0.length().unwrap_or(0) as f64) as u64);
+        let turn = self.0.elapsed().as_secs() / LINE_EVERY_SECONDS;
+        if self.0.is_hidden() && self.1.swap(turn, Relaxed) != turn {
+            eprintln!("{:3.0}%", 100.0 * done);
+        }
     }
 }
 

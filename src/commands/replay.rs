@@ -1,10 +1,10 @@
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use files::{
-    DateOrder,
-    recording::{Column, Layout},
-};
+use files::{Contents, Options, Purpose};
 use firmware_sim::{
     mqtt::Endpoint,
     replay::{Speed, play},
@@ -15,42 +15,24 @@ use gateway::{
     uplink::{HttpUplink, Uplink},
 };
 use model::{
-    Reading, StationId, Zone,
+    Reading,
     time::rfc3339,
     uplink::{Outcome, Receipt},
 };
 use protocols::Sample;
 
-use super::sim::MqttTarget;
+use super::{
+    import::{readable, summary},
+    sim::MqttTarget,
+};
 
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  airshed replay year.csv --station powai --column 'NH3 (µg/m³)=nh3_ugm3' \\\n      --tz Asia/Kolkata --speed max"
 )]
 pub struct Arguments {
-    /// A table with a row for each time
+    /// A table of readings, as `airshed import` reads it
     file: PathBuf,
-    /// A column and what it holds, such as 'H2S (ppb)=h2s_ppb'. May repeat
-    #[arg(long = "column", value_name = "NAME=QUANTITY", required = true)]
-    columns: Vec<Column>,
-    /// The station that the readings belong to
-    #[arg(long, value_name = "ID", required_unless_present = "station_column")]
-    station: Option<StationId>,
-    /// The column that names each row's station
-    #[arg(long, value_name = "NAME", conflicts_with = "station")]
-    station_column: Option<String>,
-    /// The column of times, if not the first such. Repeat it for a date and a time that stand apart
-    #[arg(long = "time-column", value_name = "NAME")]
-    time_columns: Vec<String>,
-    /// The zone of times that state none: a name such as Asia/Kolkata, or an offset
-    #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
-    tz: Option<Zone>,
-    /// dmy or mdy, where dates such as 01/02/2024 leave it open
-    #[arg(long, value_name = "ORDER")]
-    date_order: Option<DateOrder>,
-    /// A cell that means no value, such as -999. May repeat
-    #[arg(long, value_name = "MARKER", allow_hyphen_values = true)]
-    missing: Vec<String>,
     /// How many times faster than it was recorded, or max
     #[arg(long, value_name = "N", default_value = "max")]
     speed: Speed,
@@ -73,6 +55,24 @@ pub struct Arguments {
     /// Print the readings, and send nothing
     #[arg(long)]
     dry_run: bool,
+    #[command(flatten)]
+    options: Options,
+}
+
+/// All at once, since they are played in the order of time.
+fn read(file: &Path, options: &Options) -> Result<Vec<Reading>> {
+    let file = readable(file)?;
+    let Contents::Readings(reader) = Contents::of((*file).as_ref(), options, Purpose::Replay)?
+    else {
+        bail!("it is a table of stations; load it with `airshed import`")
+    };
+    let mut readings = Vec::new();
+    let report = reader.read(|batch, _| {
+        readings.extend(batch.entries.iter().map(|entry| batch.reading(entry, "")));
+        anyhow::Ok(())
+    })?;
+    eprint!("{}", summary::of_file(&report));
+    Ok(readings)
 }
 
 /// Passes batches on, and remembers the first refusal so that the command can fail with it.
@@ -88,21 +88,8 @@ impl Uplink for Watched {
 }
 
 pub async fn run(arguments: Arguments) -> Result<()> {
-    let Arguments {
-        file,
-        columns,
-        time_columns,
-        station,
-        station_column,
-        tz,
-        date_order,
-        missing,
-        ..
-    } = arguments;
-    let layout =
-        Layout { columns, time_columns, station, station_column, zone: tz, date_order, missing };
-    let bytes = std::fs::read(&file).with_context(|| format!("cannot read {}", file.display()))?;
-    let readings = layout.read(&bytes).with_context(|| file.display().to_string())?;
+    let file = &arguments.file;
+    let readings = read(file, &arguments.options).with_context(|| file.display().to_string())?;
     let times = || readings.iter().map(|reading| reading.time);
     let Some((first, last)) = times().min().zip(times().max()) else {
         bail!("{} has no values in those columns", file.display())

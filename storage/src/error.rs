@@ -12,6 +12,10 @@ pub enum Error {
     FolderInUse(PathBuf),
     #[error("{0} holds no Airshed data; check the path")]
     NoData(PathBuf),
+    #[error("{0} is not empty; restore into a new folder")]
+    FolderNotEmpty(PathBuf),
+    #[error("the backup cannot be used: {0}")]
+    BadBackup(String),
     #[error("{0} was written by a newer Airshed; upgrade this one")]
     Newer(PathBuf),
     #[error("cannot open {path}: {cause}")]

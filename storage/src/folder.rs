@@ -8,7 +8,7 @@ use std::{
 
 use crate::{Error, Result};
 
-const LOCK: &str = "lock";
+pub const LOCK: &str = "lock";
 
 /// A data folder, locked against other processes for as long as any clone lives.
 #[derive(Debug, Clone)]
@@ -35,8 +35,12 @@ impl DataFolder {
     }
 
     pub fn open_existing(path: &Path) -> Result<Self> {
+        Self::check_has_data(path).and_then(|()| Self::open(path))
+    }
+
+    pub fn check_has_data(path: &Path) -> Result<()> {
         match fs::exists(path.join(crate::shard::FILE)) {
-            Ok(true) => Self::open(path),
+            Ok(true) => Ok(()),
             Ok(false) => Err(Error::NoData(path.into())),
             Err(cause) => Err(Error::Folder { path: path.into(), cause }),
         }

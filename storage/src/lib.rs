@@ -1,5 +1,6 @@
 //! Everything that is kept: a [`Shard`] of readings and the [`Catalog`]. All SQL lives here.
 
+pub mod backup;
 pub mod catalog;
 mod codec;
 mod database;

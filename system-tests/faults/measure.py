@@ -103,6 +103,8 @@ def scaling():
                 for name, parts in groups.items()
             }
             costs.append(sum(each.values()))
+            commits = len({(slot["owner"], slot["shard"]) for slot in bed.status()["slots"]})
+            print(f"A write takes {commits} commits.")
             shares = ", ".join(f"{name} {cost:.0f}" for name, cost in each.items())
             print(f"{ingest} and {len(shards)}: {costs[-1]:.0f} ns each ({shares}), {rate:.1f} M/s")
     print(f"Ratio: {costs[1] / costs[0]:.2f}")

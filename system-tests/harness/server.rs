@@ -60,6 +60,15 @@ impl Server {
         server
     }
 
+    /// `serve` on data that is there already.
+    pub fn on_folder(data: &Path) -> (Api, Process) {
+        let http = free_address();
+        let process = Process::start(&["serve", "--data", path(data), "--http", &http]);
+        let api = Api { url: format!("http://{http}"), client: client().build().unwrap() };
+        eventually("the server", || api.try_write("").ok().filter(|reply| reply.status() == 204));
+        (api, process)
+    }
+
     /// A web node and two ingest nodes of its own, on the ZooKeeper and shards of a local cluster.
     fn in_cluster(local: &Path, config: &str) -> Self {
         let (folder, http) = (tempfile::tempdir().unwrap(), free_address());

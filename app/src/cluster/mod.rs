@@ -20,12 +20,13 @@ use sha2::{Digest, Sha256};
 pub use status::{ClusterStatus, MoveStatus, NodeStatus, ShardMember, ShardStatus, SlotStatus};
 use storage::{
     Catalog, Postgres,
+    backup::Backup,
     catalog::{Drainable, Placement, Step},
 };
 use tokio::{sync::watch, time::sleep};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::{App, Error, Phase, Result, Settings};
+use crate::{App, Error, Install, Phase, Result, Settings};
 
 const WAITING_IS_LOGGED_EVERY: Duration = Duration::from_secs(10);
 /// Longer than any time-out, so it was getting somewhere.
@@ -120,7 +121,7 @@ impl App {
             leave: leave.clone(),
             session: session.clone(),
         };
-        let app = Self::new(catalog, ingest, settings, admin_token, Some(clustered))?;
+        let app = Self::new(catalog, ingest, settings, admin_token, Install::Cluster(clustered))?;
         patiently(Duration::MAX, async || app.refresh_copies().await).await?;
 
         session.spawn(Session::new(cluster.ensemble(), app.ingest.own(), view).run(leave));
@@ -154,6 +155,29 @@ impl App {
                     let _tried_again_later =
                         operator::complete_switch(&self.catalog, &cluster.shards, found).await;
                 }
+            }
+        }
+    }
+
+    /// Waits for a moment at which no slot is between two shards.
+    pub(crate) async fn cluster_backup(&self) -> Result<Backup> {
+        let (cluster, began) =
+            (self.cluster.as_ref().expect("only a node has no folder"), Instant::now());
+        loop {
+            let placement = self.catalog.placement().await?;
+            let placed = Vec::from_iter(
+                cluster.shards.iter().map(|own| (own, placement.slots_in(own.name()))),
+            );
+            if placed.iter().map(|own| own.1.len()).sum::<usize>() != model::SLOTS {
+                return Err(Error::Unavailable(
+                    "this node's file does not list every shard".into(),
+                ));
+            }
+            match Backup::of_cluster(&self.catalog, &placed).await {
+                Err(storage::Error::Away) if began.elapsed() < self.ingest.patience() => {
+                    sleep(Duration::from_millis(50)).await
+                }
+                outcome => return Ok(outcome?),
             }
         }
     }

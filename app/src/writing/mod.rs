@@ -22,14 +22,14 @@ use crate::{App, Caller, Error, Permission, Result};
 
 /// Why a reading was not stored.
 #[derive(Debug, Clone)]
-enum Refused {
+pub(crate) enum Refused {
     Time(Untimely),
     UnknownStation,
     Storage(Cause),
 }
 
 impl Refused {
-    fn describe(&self, batch: &Batch, entry: &Entry) -> String {
+    pub(crate) fn describe(&self, batch: &Batch, entry: &Entry) -> String {
         match self {
             Refused::Time(untimely) => untimely.describe(entry.point.time),
             Refused::UnknownStation => format!(
@@ -58,16 +58,16 @@ impl Refused {
     }
 
     /// The same reading will be taken once the fault is mended.
-    fn is_temporary(&self) -> bool {
+    pub(crate) fn is_temporary(&self) -> bool {
         matches!(self, Refused::Storage(Cause::Damaged(_)))
     }
 }
 
 /// A batch that has been checked and encoded.
-struct Prepared {
+pub(crate) struct Prepared {
     outgoing: Outgoing,
     refused: Vec<(Entry, Refused)>,
-    new_stations: Vec<StationId>,
+    pub new_stations: Vec<StationId>,
 }
 
 impl Prepared {
@@ -78,25 +78,25 @@ impl Prepared {
 }
 
 /// What became of a batch.
-struct Stored {
-    batch: Batch,
+pub(crate) struct Stored {
+    pub batch: Batch,
     /// Only its memory is left.
-    spent: Write,
-    stored: usize,
-    repeated: usize,
+    pub spent: Write,
+    pub stored: usize,
+    pub repeated: usize,
     /// In the order of their lines.
-    refused: Vec<(Entry, Refused)>,
+    pub refused: Vec<(Entry, Refused)>,
     /// The readings of these slots must be sent again, and why.
-    held_up: Vec<(Slots, Error)>,
+    pub held_up: Vec<(Slots, Error)>,
 }
 
-fn slots_of<'a>(stations: impl Iterator<Item = &'a StationId>) -> Slots {
+pub(crate) fn slots_of<'a>(stations: impl Iterator<Item = &'a StationId>) -> Slots {
     stations.map(|station| slot_of(station.as_str())).collect()
 }
 
 impl App {
     /// The part of a write that only computes.
-    fn prepare(&self, caller: &Caller, mut batch: Batch, spare: Write) -> Prepared {
+    pub(crate) fn prepare(&self, caller: &Caller, mut batch: Batch, spare: Write) -> Prepared {
         let untimely = ingest::remove_untimely(&mut batch, time::now());
         let mut refused: Vec<_> =
             untimely.into_iter().map(|(entry, cause)| (entry, Refused::Time(cause))).collect();
@@ -162,7 +162,7 @@ impl App {
         }
     }
 
-    async fn commit(
+    pub(crate) async fn commit(
         &self,
         caller: &Caller,
         prepared: Prepared,

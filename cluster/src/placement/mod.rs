@@ -130,5 +130,39 @@ pub fn deal(hands: &mut [Hand], weights: &[u32], shards: &[Slots]) {
     }
 }
 
+/// Deals afresh, a shard at a time, if that is as even and leaves the hands with parts of fewer
+/// shards. It moves many slots.
+pub fn gather(hands: &mut [Hand], weights: &[u32], shards: &[Slots]) {
+    let dealer = Dealer { weights, shards };
+    let total: i64 = hands.iter().map(|hand| dealer.load(hand)).sum();
+    let mut fresh = Vec::from_iter(hands.iter().map(|hand| Hand { owned: Slots::NONE, ..*hand }));
+    let (mut waiting, mut taker, mut dealt) = (Vec::from_iter(0..hands.len()), None, 0);
+    for slot in shards.iter().flat_map(|shard| shard.iter()) {
+        let share = total * (hands.len() - waiting.len()) as i64 / hands.len().max(1) as i64;
+        if let Some(next) =
+            (0..waiting.len()).max_by_key(|&at| dealer.affinity(&hands[waiting[at]], slot))
+            && (taker.is_none() || dealt + dealer.weight(slot) / 2 >= share)
+        {
+            taker = Some(waiting.remove(next));
+        }
+        taker.inspect(|&taker| pass(&mut fresh, slot, taker));
+        dealt += dealer.weight(slot);
+    }
+    deal(&mut fresh, weights, shards);
+    if parts(&fresh, shards) < parts(hands, shards)
+        && 100 * dealer.heaviest(&fresh) <= 103 * dealer.heaviest(hands)
+    {
+        hands.copy_from_slice(&fresh);
+    }
+}
+
+/// How many commits a write to every slot takes.
+fn parts(hands: &[Hand], shards: &[Slots]) -> usize {
+    hands
+        .iter()
+        .flat_map(|hand| shards.iter().filter(|shard| !(hand.owned & **shard).is_empty()))
+        .count()
+}
+
 #[cfg(test)]
 mod tests;

@@ -59,6 +59,19 @@ proptest! {
     }
 
     #[test]
+    fn gathering_leaves_few_parts_and_then_stays(nodes in 1..9usize, owners in vec(0..9usize, SLOTS)) {
+        let shards = [0, 1, 2, 3].map(|shard| Slots(0x1111_1111_1111_1111 << shard));
+        let mut hands = hands(nodes, &owners);
+        deal(&mut hands, &[], &shards);
+        gather(&mut hands, &[], &shards);
+        prop_assert!(parts(&hands, &shards) < nodes + shards.len());
+        let settled = hands.clone();
+        deal(&mut hands, &[], &shards);
+        gather(&mut hands, &[], &shards);
+        prop_assert_eq!(hands, settled);
+    }
+
+    #[test]
     fn skewed_loads_come_close_to_even_and_then_stay(
         nodes in 2..9usize, owners in vec(0..6usize, SLOTS), roots in vec(0..12u64, SLOTS),
     ) {

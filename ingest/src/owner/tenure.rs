@@ -27,7 +27,7 @@ pub struct Tenure {
     pub shard: Arc<Shard>,
     pub feed: Arc<Feed>,
     pub ended: CancellationToken,
-    sealer: Arc<Sealer>,
+    pub sealer: Arc<Sealer>,
     queue: mpsc::Sender<Waiting>,
     room: Arc<Semaphore>,
     threads: TaskTracker,

@@ -4,6 +4,7 @@ mod follow;
 mod peers;
 mod questions;
 mod read;
+mod retract;
 mod wire;
 mod write;
 

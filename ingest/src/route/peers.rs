@@ -9,6 +9,7 @@ use super::{
     Aggregates, Latest, Readings, Request,
     follow::{Newest, Next},
     read::{Ask, UsualGaps},
+    retract::Retract,
     write::Part,
 };
 use crate::{Error, Ingest, Result};
@@ -94,6 +95,7 @@ impl Ingest {
             Ask::<Readings>::NAME => self.answer_as::<Ask<Readings>>(body).await,
             Ask::<Aggregates>::NAME => self.answer_as::<Ask<Aggregates>>(body).await,
             UsualGaps::NAME => self.answer_as::<UsualGaps>(body).await,
+            Retract::NAME => self.answer_as::<Retract>(body).await,
             Newest::NAME => self.answer_as::<Newest>(body).await,
             Next::NAME => self.answer_as::<Next>(body).await,
             _ => None,

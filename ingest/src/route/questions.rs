@@ -70,9 +70,7 @@ impl Rows for Aggregated {
     }
 
     fn append(piece: &mut Self, more: Self) {
-        piece.start.extend(more.start);
-        piece.end.extend(more.end);
-        piece.columns.iter_mut().zip(more.columns).for_each(|(column, more)| column.extend(more));
+        piece.append(more);
     }
 
     fn count(&self) -> usize {

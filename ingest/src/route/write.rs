@@ -179,6 +179,14 @@ impl Ingest {
         }
     }
 
+    /// For a sender that is in no hurry, and would rather not be turned away. On one machine it
+    /// returns once the head has room, or sealing is failing.
+    pub async fn wait_for_room(&self) {
+        while let Some(tenure) = self.sole_tenure()
+            && let Err(Error::Busy(_)) = tenure.sealer.wait_for_room().await
+        {}
+    }
+
     /// On one machine, the one that holds everything.
     pub(super) fn sole_tenure(&self) -> Option<Arc<Tenure>> {
         self.0.peers.is_none().then(|| self.0.posts[0].tenure().ok())?

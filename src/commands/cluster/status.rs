@@ -1,12 +1,11 @@
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use app::{ClusterStatus, NodeStatus, ShardStatus};
-use gateway::uplink::HttpUplink;
 use model::size;
-use reqwest::{Certificate, Client};
+use reqwest::Method;
 
-use crate::commands::{print, table};
+use crate::commands::{print, remote::Remote, table};
 
 #[derive(clap::Args)]
 #[command(after_help = "AIRSHED_TOKEN gives the token. It fails if the cluster is not healthy.")]
@@ -20,30 +19,10 @@ pub struct Arguments {
 }
 
 async fn fetch(Arguments { server, ca_file }: Arguments) -> Result<ClusterStatus> {
-    let token = std::env::var("AIRSHED_TOKEN")
-        .ok()
-        .context("set AIRSHED_TOKEN to a token that may read")?;
-    let server = HttpUplink::server_address(&server).map_err(|cause| anyhow!(cause))?;
-    let mut client = Client::builder().timeout(std::time::Duration::from_secs(10));
-    if server.scheme() == "http" {
-        client = client.no_proxy().tls_certs_only([]);
-    } else if let Some(file) = ca_file {
-        client = client.tls_certs_only(Certificate::from_pem_bundle(
-            &std::fs::read(file).context("cannot read --ca-file")?,
-        )?);
-    }
-    let reply =
-        client.build()?.get(format!("{server}api/v1/cluster")).bearer_auth(token).send().await;
-    let reply = reply.with_context(|| format!("cannot reach {server}; try another node"))?;
-    if reply.status().is_success() {
-        return Ok(reply.json().await?);
-    }
-    let (status, problem) =
-        (reply.status(), reply.json::<serde_json::Value>().await.unwrap_or_default());
-    Err(anyhow!(
-        "{server} answered {status}: {}",
-        problem["message"].as_str().unwrap_or("is it an Airshed server?")
-    ))
+    let remote = Remote::new(&server, ca_file.as_deref())?;
+    let request =
+        remote.request(Method::GET, "cluster").timeout(std::time::Duration::from_secs(10));
+    Ok(remote.send(request).await?.json().await?)
 }
 
 fn nodes_table(nodes: Vec<NodeStatus>) -> String {

@@ -40,6 +40,11 @@ impl Catalog {
         Ok(transaction)
     }
 
+    /// For an action that changes nothing.
+    pub async fn note(&self, entry: &AuditEntry) -> Result<()> {
+        self.audited(entry, None).await?.commit().await
+    }
+
     /// Newest first.
     pub async fn audit_log(&self, before: i64, limit: u32) -> Result<Vec<AuditEntry>> {
         self.database

@@ -3,9 +3,10 @@
 
 mod access;
 mod audit;
-mod copy;
+pub(crate) mod copy;
 mod forced;
 mod gateways;
+mod imports;
 mod placement;
 mod refusals;
 mod settings;
@@ -24,7 +25,14 @@ use crate::{
 
 #[derive(Debug, Clone)]
 pub struct Catalog {
-    database: Database,
+    pub(crate) database: Database,
+}
+
+pub(crate) const FILE: &str = "catalog.db";
+
+/// Of one machine's catalog.
+pub(crate) fn schema() -> sqlx::migrate::Migrator {
+    sqlx::migrate!("../migrations/sqlite/catalog")
 }
 
 /// What nodes keep a copy of.
@@ -61,10 +69,7 @@ impl Subject {
 
 impl Catalog {
     pub async fn open(folder: &DataFolder) -> Result<Self> {
-        let schema = sqlx::migrate!("../migrations/sqlite/catalog");
-        Ok(Self {
-            database: Database::Sqlite(sqlite::File::open(folder, "catalog.db", &schema).await?),
-        })
+        Ok(Self { database: Database::Sqlite(sqlite::File::open(folder, FILE, &schema()).await?) })
     }
 
     pub fn on(shard: &Postgres) -> Self {

@@ -7,7 +7,8 @@ use crate::{Result, database::values};
 const VERSION: &str = "(SELECT version FROM versions WHERE subject = 'stations')";
 
 impl Catalog {
-    /// The id, and the details as JSON, of each station that has changed since a version.
+    /// The id, and the details as JSON, of each station that has changed since a version. One
+    /// that has been removed has `null`.
     pub async fn stations(&self, since: i64) -> Result<Vec<(String, String)>> {
         self.database
             .read("SELECT id, details FROM stations WHERE changed > $1", values![since])
@@ -19,7 +20,8 @@ impl Catalog {
         let list = self.database.dialect("json_each($1)", "json_array_elements_text($1::json)");
         let add = format!(
             "INSERT INTO stations (id, details, changed) SELECT value, '{{}}', {VERSION} FROM {list}
-             WHERE true ON CONFLICT DO NOTHING"
+             WHERE true ON CONFLICT (id) DO UPDATE SET details = '{{}}', changed = excluded.changed
+             WHERE stations.details = 'null'"
         );
         let ids = serde_json::to_string(ids).expect("text serializes");
         let mut transaction = self.audited(entry, Some(Subject::Stations)).await?;
@@ -27,10 +29,9 @@ impl Catalog {
         transaction.commit().await
     }
 
-    pub async fn save_station(
+    pub async fn save_stations(
         &self,
-        id: &StationId,
-        details: &str,
+        stations: &[(&StationId, String)],
         entry: &AuditEntry,
     ) -> Result<()> {
         let save = format!(
@@ -38,7 +39,9 @@ impl Catalog {
              ON CONFLICT (id) DO UPDATE SET details = $2, changed = excluded.changed"
         );
         let mut transaction = self.audited(entry, Some(Subject::Stations)).await?;
-        transaction.write(AssertSqlSafe(save), values![id.as_str(), details]).await?;
+        for (id, details) in stations {
+            transaction.write(AssertSqlSafe(save.as_str()), values![id.as_str(), details]).await?;
+        }
         transaction.commit().await
     }
 

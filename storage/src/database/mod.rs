@@ -133,6 +133,22 @@ impl Database {
         })
     }
 
+    /// For reading, at leisure, the database as it stands now.
+    pub async fn snapshot(&self) -> Result<Transaction> {
+        let mut snapshot = match self.route(false)? {
+            Route::Sqlite(pool) => Transaction::Sqlite(pool.begin().await?),
+            Route::Postgres(lane) => {
+                let begin = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
+                             SET LOCAL idle_in_transaction_session_timeout = '1d'";
+                let begun =
+                    sqlx::Transaction::begin(lane.connection().await?, Some(begin.into_sql_str()));
+                Transaction::Postgres(lane.guard(begun).await?, lane)
+            }
+        };
+        // The first read fixes the moment.
+        snapshot.number("SELECT count(*) FROM _sqlx_migrations", &[]).await.map(|_| snapshot)
+    }
+
     /// For the upkeep that only a file needs.
     pub fn file(&self) -> Option<&sqlite::File> {
         if let Self::Sqlite(file) = self { Some(file) } else { None }

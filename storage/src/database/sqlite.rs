@@ -1,6 +1,6 @@
 //! One SQLite file, with a single writer whose every commit is synced.
 
-use std::time::Duration;
+use std::{path::Path, time::Duration};
 
 use sqlx::{
     ConnectOptions, SqlitePool,
@@ -21,7 +21,7 @@ pub struct File {
     pub writer: SqlitePool,
     pub readers: SqlitePool,
     name: &'static str,
-    _folder: DataFolder,
+    _folder: Option<DataFolder>,
 }
 
 impl File {
@@ -51,7 +51,28 @@ impl File {
             other => failed(other.to_string()),
         })?;
         let readers = pool(READERS).connect_lazy_with(options.read_only(true));
-        Ok(Self { writer, readers, name, _folder: folder.clone() })
+        Ok(Self { writer, readers, name, _folder: Some(folder.clone()) })
+    }
+
+    /// Takes no lock and changes nothing, so a server may be using it.
+    pub async fn to_read(folder: &Path, name: &'static str, schema: &Migrator) -> Result<Self> {
+        DataFolder::check_has_data(folder)?;
+        let path = folder.join(name);
+        let failed = |cause: String| Error::Open { path: path.clone(), cause };
+        let options = SqliteConnectOptions::new().filename(&path).read_only(true);
+        let readers = SqlitePool::connect_lazy_with(
+            options.busy_timeout(Duration::from_secs(10)).disable_statement_logging(),
+        );
+        let version = sqlx::query_scalar("SELECT max(version) FROM _sqlx_migrations")
+            .fetch_one(&readers)
+            .await;
+        match version.map_err(|error| failed(error.to_string()))? {
+            version if !schema.version_exists(version) => Err(Error::Newer(path)),
+            version if schema.version_exists(version + 1) => {
+                Err(failed("it is from an older Airshed; back it up with that one, or start this one on it first".into()))
+            }
+            _ => Ok(Self { writer: readers.clone(), readers, name, _folder: None }),
+        }
     }
 }
 

@@ -21,13 +21,15 @@ mod journal;
 mod pace;
 mod plan;
 mod read;
+mod refill;
+mod retract;
 mod rewrite;
 mod seal;
 mod search;
 mod slots;
 mod sql;
 mod state;
-mod transfer;
+pub(crate) mod transfer;
 mod unpacked;
 mod verify;
 mod view;
@@ -38,6 +40,7 @@ use std::sync::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 pub use admit::{Cause, Rules};
 pub use journal::Commit;
 pub use read::{Detail, READ_STATIONS, SeriesInfo};
+pub(crate) use refill::Refill;
 pub use seal::{Backlog, Sealing};
 use slots::Hold;
 use state::State;
@@ -81,10 +84,13 @@ pub struct Shard {
     sealing: Mutex<()>,
 }
 
+/// Of one machine's shard.
+pub(crate) fn schema() -> sqlx::migrate::Migrator {
+    sqlx::migrate!("../migrations/sqlite/shard")
+}
+
 async fn open_database(folder: &DataFolder) -> Result<Database> {
-    sqlite::File::open(folder, FILE, &sqlx::migrate!("../migrations/sqlite/shard"))
-        .await
-        .map(Database::Sqlite)
+    sqlite::File::open(folder, FILE, &schema()).await.map(Database::Sqlite)
 }
 
 impl Store {

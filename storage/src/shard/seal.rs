@@ -40,15 +40,15 @@ pub struct Backlog {
 }
 
 /// One station on its way through a seal.
-pub(super) struct Job {
+struct Job {
     number: usize,
-    pub station: StationId,
-    pub saved: Saved,
+    station: StationId,
+    saved: Saved,
     head: Head,
     pieces: Vec<Piece>,
     runs: Vec<Range<usize>>,
-    pub replaced: Vec<i64>,
-    pub chunks: Vec<NewChunk>,
+    replaced: Vec<i64>,
+    chunks: Vec<NewChunk>,
 }
 
 impl Shard {
@@ -84,9 +84,13 @@ impl Shard {
             }
             jobs.retain(|job| !job.chunks.is_empty());
             if !jobs.is_empty() {
-                sql::save_sealed(&self.database, self.hold, &jobs)
-                    .await
-                    .inspect_err(|error| self.note(error))?;
+                sql::save_sealed(
+                    &self.database,
+                    self.hold,
+                    &Vec::from_iter(jobs.iter().map(Job::replacement)),
+                )
+                .await
+                .inspect_err(|error| self.note(error))?;
                 self.finish_jobs(jobs);
             }
         }
@@ -163,6 +167,11 @@ impl Shard {
 }
 
 impl Job {
+    fn replacement(&self) -> sql::Replacement<'_> {
+        let Self { station, saved, replaced, chunks, .. } = self;
+        sql::Replacement { station, saved, replaced, chunks }
+    }
+
     fn rewrite(&mut self, rewriter: &mut Rewriter, chunks: &HashMap<i64, Blob>) -> Result<()> {
         let station = &self.station;
         let blocks: Vec<&[u8]> = self.head.blocks().map(|(_, block)| block).collect();

@@ -1,10 +1,14 @@
 //! The statements that save and load chunks and stations.
 
 use foldhash::HashMap;
-use model::{Millis, Slots, slot_of};
+use model::{Millis, Slots, StationId, slot_of};
 use sqlx::AssertSqlSafe;
 
-use super::{chunk::Blob, seal::Job, slots::Hold};
+use super::{
+    chunk::{Blob, NewChunk},
+    slots::Hold,
+    state::Saved,
+};
 use crate::{
     Result,
     codec::block::Extent,
@@ -28,9 +32,17 @@ pub fn with_ids(database: &Database, statement: &str) -> AssertSqlSafe<String> {
     AssertSqlSafe(format!("{statement} WHERE id {test}"))
 }
 
+/// A station's new chunks, those that they take the place of, and its state with them.
+pub struct Replacement<'a> {
+    pub station: &'a StationId,
+    pub saved: &'a Saved,
+    pub replaced: &'a [i64],
+    pub chunks: &'a [NewChunk],
+}
+
 /// Swaps chunks and moves each station's watermark, all or nothing.
-pub async fn save_sealed(database: &Database, hold: Hold, jobs: &[Job]) -> Result<()> {
-    let replaced = json(Vec::from_iter(jobs.iter().flat_map(|job| &job.replaced)));
+pub async fn save_sealed(database: &Database, hold: Hold, jobs: &[Replacement<'_>]) -> Result<()> {
+    let replaced = json(Vec::from_iter(jobs.iter().flat_map(|job| job.replaced)));
     let chunks = Vec::from_iter(jobs.iter().flat_map(|job| {
         job.chunks.iter().map(|chunk| {
             let Extent { first, last, weight } = chunk.extent;
@@ -45,7 +57,7 @@ pub async fn save_sealed(database: &Database, hold: Hold, jobs: &[Job]) -> Resul
         })
     }));
     let states = Vec::from_iter(
-        jobs.iter().map(|job| (job.station.as_str(), job.saved.encode(&job.station))),
+        jobs.iter().map(|job| (job.station.as_str(), job.saved.encode(job.station))),
     );
     let stations =
         Vec::from_iter(states.iter().map(|(id, state)| *values![*id, slot_of(id), &state[..]]));

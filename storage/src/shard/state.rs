@@ -179,6 +179,26 @@ impl Saved {
         self.position(quantity, guess).ok().map(|at| &self.tips[at])
     }
 
+    /// Returns the series' position.
+    #[inline]
+    fn learn(&mut self, tip: &Tip, guess: usize) -> usize {
+        let found = self.position(&tip.quantity, guess);
+        match found {
+            Ok(at) => self.tips[at].absorb(tip),
+            Err(at) => {
+                self.tips.insert(at, tip.clone());
+                self.paces.insert(at, Pace::default());
+            }
+        }
+        found.unwrap_or_else(|at| at)
+    }
+
+    /// For working it out again from chunks.
+    pub fn take_in_sealed(&mut self, column: Column) {
+        let at = self.learn(&Tip::of(column), 0);
+        self.paces[at].add(&mut None, column.points);
+    }
+
     pub fn note_chunk(&mut self, last: Millis, bytes: usize) {
         self.sealed_until = self.sealed_until.max(last);
         self.largest_chunk = self.largest_chunk.max(bytes);
@@ -248,16 +268,9 @@ impl State {
     #[inline]
     pub fn learn(&mut self, station: usize, tips: &[Tip]) {
         let saved = &mut self.stations[station].saved;
-        for (guess, tip) in tips.iter().enumerate() {
-            match saved.position(&tip.quantity, guess) {
-                Ok(at) => saved.tips[at].absorb(tip),
-                Err(at) => {
-                    saved.tips.insert(at, tip.clone());
-                    saved.paces.insert(at, Pace::default());
-                    self.series_count += 1;
-                }
-            }
-        }
+        self.series_count -= saved.tips.len();
+        tips.iter().enumerate().for_each(|(guess, tip)| _ = saved.learn(tip, guess));
+        self.series_count += saved.tips.len();
     }
 
     pub fn restore(&mut self, station: &str, bytes: &[u8]) -> Result<(), Damage> {

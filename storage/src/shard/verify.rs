@@ -9,7 +9,7 @@ use super::{
     chunk::Blob,
     open_database, slots,
     sql::{self, Removal},
-    state::{Saved, State, Tip},
+    state::State,
 };
 use crate::{
     Damage, DataFolder, Error, Result,
@@ -102,12 +102,9 @@ async fn relist(database: &Database, stations: &BTreeSet<String>) -> Result<()> 
         if stations.contains(station) {
             let number = state.number_or_insert(&id);
             let _intact = each_column(station, &data, |column| {
-                state.learn(number, &[Tip::of(column)]);
-                let saved: &mut Saved = &mut state.stations[number].saved;
+                let saved = &mut state.stations[number].saved;
                 saved.note_chunk(data.last, data.bytes.len());
-                if let Ok(at) = saved.position(column.quantity, 0) {
-                    saved.paces[at].add(&mut None, column.points);
-                }
+                saved.take_in_sealed(column);
             });
         }
     })

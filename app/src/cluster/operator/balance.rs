@@ -175,7 +175,9 @@ impl Operator {
         };
         let mut after = before.clone();
         after.layout.weights = weights_for(&loads);
-        after.assignment = Master::default().next(&after).unwrap_or(after.assignment.clone());
+        let mut master = Master::default();
+        master.next(&before);
+        after.assignment = master.next(&after).unwrap_or(after.assignment.clone());
         let is_better = ratio(&before) > UNEVEN && ratio(&after) < ratio(&before);
         if !is_better {
             after = before.clone();

@@ -10,7 +10,7 @@
 //! an epoch, so that a mover that was paused can spoil nothing.
 
 mod fences;
-mod rows;
+pub(crate) mod rows;
 
 use std::collections::HashSet;
 

@@ -36,8 +36,11 @@ pub struct Listed {
     pub content: Content,
 }
 
-#[derive(sqlx::FromRow)]
+/// Backups hold it as it is.
+#[derive(sqlx::FromRow, serde::Serialize, serde::Deserialize)]
 pub struct Chunk {
+    #[serde(skip)]
+    pub id: i64,
     pub station: String,
     first_ms: Millis,
     last_ms: Millis,
@@ -80,11 +83,12 @@ fn ids(chunks: &[Listed]) -> String {
     json(Vec::from_iter(chunks.iter().map(|chunk| chunk.id)))
 }
 
-/// The next few, in order.
+/// The `$3` stations of the slots `$2` that come after `$1`.
+pub const NEXT_STATIONS: &str = "SELECT station, state FROM stations
+    WHERE station > $1 AND ($2 >> slot) & 1 = 1 ORDER BY station LIMIT $3";
+
 pub async fn stations(database: &Database, slots: Slots, after: &str) -> Result<Vec<Station>> {
-    let next = "SELECT station, state FROM stations WHERE station > $1 AND ($2 >> slot) & 1 = 1
-                ORDER BY station LIMIT $3";
-    database.read(next, values![after, slots, STATIONS_AT_ONCE]).await
+    database.read(NEXT_STATIONS, values![after, slots, STATIONS_AT_ONCE]).await
 }
 
 pub async fn list(database: &Database, stations: &[Station]) -> Result<Vec<Listed>> {
@@ -108,7 +112,7 @@ pub async fn load(database: &Database, chunks: &[Listed]) -> Result<Vec<Chunk>> 
 
 pub async fn save(database: &Database, hold: Hold, chunks: &[Chunk]) -> Result<()> {
     let rows = Vec::from_iter(chunks.iter().map(|chunk| {
-        let Chunk { station, first_ms, last_ms, weight, summary, data } = chunk;
+        let Chunk { station, first_ms, last_ms, weight, summary, data, .. } = chunk;
         *values![station, *first_ms, *last_ms, *weight, summary.as_deref(), &data[..]]
     }));
     let mut transaction = hold.begin(database, "FOR SHARE").await?;

@@ -1,0 +1,54 @@
+//! A table of stations. A cell that is empty leaves what is known as it is.
+
+use files::{StationRow, Understanding};
+
+use super::ImportReport;
+use crate::{App, Caller, Permission, Result, StationDetails};
+
+fn merged(old: &StationDetails, row: StationRow) -> StationDetails {
+    let old = old.clone();
+    StationDetails {
+        name: row.name.or(old.name),
+        latitude: row.latitude.or(old.latitude),
+        longitude: row.longitude.or(old.longitude),
+        height: row.height.or(old.height),
+        period_seconds: row
+            .period_seconds
+            .map(|seconds| seconds.round() as u32)
+            .or(old.period_seconds),
+        devices: if row.devices.is_empty() { old.devices } else { row.devices },
+        ..old
+    }
+}
+
+impl App {
+    pub(super) async fn import_stations(
+        &self,
+        caller: &Caller,
+        rows: Vec<StationRow>,
+        mut file: Understanding,
+    ) -> Result<ImportReport> {
+        caller.require(Permission::Administer)?;
+        let (mut changed, mut count) = (Vec::new(), 0);
+        for row in rows {
+            let (id, line, old) = (row.id.clone(), row.line, self.station(caller, &row.id).ok());
+            let details =
+                merged(&old.as_ref().map(|own| own.details.clone()).unwrap_or_default(), row);
+            if let Err(cause) = details.check() {
+                file.skipped.add(line, || cause.into());
+                continue;
+            }
+            count += 1;
+            changed.extend(
+                old.is_none_or(|old| *old.details != details).then_some((id, Some(details))),
+            );
+        }
+        let stations = Some((count, changed.len()));
+        if !changed.is_empty() {
+            let entry = caller
+                .did("imported a table of stations", format!("{} new or changed", changed.len()));
+            self.change_stations(changed, &entry).await?;
+        }
+        Ok(ImportReport { file, stations, ..ImportReport::default() })
+    }
+}

@@ -1,0 +1,401 @@
+//! Turns the rows of one table into readings, once its layout is known.
+
+use foldhash::HashMap;
+use model::{Batch, Entry, Flag, Millis, Point, SourceId, Unit, quoted};
+
+use super::{
+    Fault, NO_STATION, Purpose,
+    codes::Status,
+    dates::Clock,
+    layout::{Layout, ValueColumn},
+    meaning::Meaning,
+    numbers::Value,
+    timeline::Timeline,
+    units::unit_of,
+    words::{Words, unguarded},
+};
+use crate::{Error, Options, Repeats, Result, Understanding, report::mention, source::Row};
+
+/// Of each kind of cell that is remembered, so that free text cannot fill the memory.
+const REMEMBERED: usize = 4096;
+
+/// A quantity's number in the batch, and the unit of its readings.
+type Target = (u32, Unit);
+
+#[derive(Debug, Clone)]
+pub struct Rows<'a> {
+    pub layout: Layout,
+    pub timeline: Timeline,
+    pub options: &'a Options,
+    pub purpose: Purpose,
+    pub header: Row,
+    /// How many cells a row may have, and where empty ones leave no trace, must have.
+    pub widths: std::ops::RangeInclusive<usize>,
+    pub is_text: bool,
+    /// The one station that the file names, where `--station` stands in for it.
+    pub renamed: Option<String>,
+    pub memory: Memory,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Memory {
+    /// For each column with a quantity and a unit of its own, within the present batch.
+    columns: Vec<Option<Target>>,
+    /// By column, and the cells of quantity and unit; within the present batch too.
+    targets: HashMap<String, Option<Target>>,
+    key: String,
+    statuses: [HashMap<String, Status>; 2],
+    /// Each series' last time, and how many rows have had it.
+    repeats: HashMap<String, (Millis, Millis)>,
+}
+
+impl Rows<'_> {
+    pub fn begin_batch(&mut self) {
+        self.memory.columns = vec![None; self.layout.values.len()];
+        self.memory.targets.clear();
+    }
+
+    /// An export's names may begin or end with a space.
+    #[inline]
+    fn name_in<'r>(&self, row: &'r Row, column: usize) -> &'r str {
+        let is_exact = self.layout.is_export
+            && self.header.cells.get(1).is_some_and(|name| name.trim() == name);
+        let cell =
+            if is_exact { row.cells.get(column).unwrap_or_default() } else { row.cell(column) };
+        if self.is_text { unguarded(cell) } else { cell }
+    }
+
+    fn series_of(&self, row: &Row) -> String {
+        let columns = self.layout.station.iter().chain(&self.layout.quantity);
+        columns.flat_map(|&column| [row.cell(column), "\0"]).collect()
+    }
+
+    #[inline]
+    fn station(&self, row: &Row, above: Option<&str>, batch: &mut Batch) -> Result<u32, Fault> {
+        let joined;
+        let own = match self.layout.station[..] {
+            [] => above.unwrap_or_default(),
+            [column] => self.name_in(row, column),
+            ref columns => {
+                joined = Vec::from_iter(columns.iter().map(|&column| row.cell(column))).join("-");
+                &joined
+            }
+        };
+        let given = self.options.station.as_ref().map(|id| id.as_str());
+        let id = match (given, &self.renamed) {
+            (Some(given), Some(only)) if own.is_empty() || own == only => given,
+            (Some(_), Some(only)) => {
+                let (only, own) = (quoted(only), quoted(own));
+                return Err(Fault::Stop(format!(
+                    "the file has readings of {only} and of {own}; leave out --station"
+                )));
+            }
+            (Some(given), None) if own.is_empty() && self.layout.station.is_empty() => given,
+            _ if own.contains('\u{fffd}') && !self.layout.is_export => {
+                return Err(Fault::Stop(format!(
+                    "{} is not in the encoding of the file's start; save the file as UTF-8",
+                    quoted(own)
+                )));
+            }
+            _ if !own.is_empty() => own,
+            _ if self.purpose == Purpose::Show
+                && (self.layout.station.is_empty() || self.layout.is_export) =>
+            {
+                NO_STATION
+            }
+            _ if self.layout.station.is_empty() => {
+                return Err(Fault::Stop(
+                    "nothing says whose readings these are; give --station, or --station-column"
+                        .into(),
+                ));
+            }
+            _ => return Err(Fault::Skip("it names no station".into())),
+        };
+        batch.station_number(id).map_err(|invalid| Fault::Skip(invalid.0))
+    }
+
+    fn status(
+        &mut self,
+        row: &Row,
+        (column, says_valid): (usize, bool),
+        report: &mut Understanding,
+    ) -> Status {
+        let (cell, known) = (row.cell(column), &mut self.memory.statuses[usize::from(says_valid)]);
+        known.get(cell).copied().unwrap_or_else(|| {
+            let status = Status::read(cell, says_valid, &self.options.valid);
+            if status.is_unknown {
+                let code = quoted(cell);
+                mention(&mut report.notes, format!("The quality code {code} is taken for invalid. If it is good, give --valid {code}."));
+            }
+            if known.len() < REMEMBERED {
+                known.insert(cell.into(), status);
+            }
+            status
+        })
+    }
+
+    /// `None` for a quantity that is not wanted.
+    fn resolve(
+        &mut self,
+        row: &Row,
+        column: usize,
+        beside: Option<Unit>,
+        batch: &mut Batch,
+        report: &mut Understanding,
+    ) -> Result<Option<Target>, Fault> {
+        let ValueColumn { name, meaning, unit, unit_at, .. } = &self.layout.values[column];
+        let (name, of_column, unit_cell) =
+            (name.clone(), *unit, unit_at.map_or("", |at| row.cell(at)));
+        let (name, meaning) = match (meaning.clone(), self.layout.quantity) {
+            (None, Some(at)) => {
+                let name = self.name_in(row, at);
+                let found =
+                    self.layout.naming.look_up(name).map_err(|error| Fault::Skip(error.0))?;
+                let Some(meaning) = found else { return Ok(None) };
+                (name.to_owned(), meaning)
+            }
+            (meaning, _) => (name, meaning.expect("a column has a meaning unless a cell gives it")),
+        };
+        let is_shared = self
+            .layout
+            .values
+            .iter()
+            .filter(|other| other.unit_at == self.layout.values[column].unit_at)
+            .count()
+            > 1
+            && self.layout.quantity.is_none();
+        let meaning = match beside
+            .or(unit_of(unit_cell))
+            .or(of_column.filter(|_| meaning.unit.is_none()))
+        {
+            Some(unit) => match meaning.in_unit(unit) {
+                Err(_) if is_shared => meaning,
+                fitted => fitted.map_err(|invalid| Fault::Skip(invalid.0))?,
+            },
+            None if !super::numbers::is_missing(unit_cell)
+                && meaning.quantity.code().is_some()
+                && meaning.unit.is_none() =>
+            {
+                return Err(Fault::Skip(
+                    unit_cell.parse::<Unit>().err().map(|invalid| invalid.0).unwrap_or_default(),
+                ));
+            }
+            None => meaning,
+        };
+        let meaning = self.layout.naming.completed(meaning);
+        if self.layout.quantity.is_some() && !self.layout.is_export {
+            mention(
+                &mut report.notes,
+                format!(
+                    "{} is read as {}.",
+                    quoted(&name),
+                    self.layout.naming.describe(&name, &meaning, false)
+                ),
+            );
+        }
+        let unit = self.unit_for(&name, &meaning, report)?;
+        Ok(Some((batch.quantity_number(&meaning.quantity), unit)))
+    }
+
+    fn unit_for(
+        &self,
+        name: &str,
+        meaning: &Meaning,
+        report: &mut Understanding,
+    ) -> Result<Unit, Fault> {
+        let usual = meaning.quantity.default_unit();
+        if let Some(unit) = meaning.unit {
+            return Ok(unit);
+        } else if self.purpose == Purpose::Replay && !self.options.column.is_empty() {
+            return Ok(usual);
+        } else if meaning.is_gas() {
+            let cause = self.layout.naming.gases_need_units(name);
+            if self.purpose != Purpose::Show {
+                return Err(Fault::Stop(cause));
+            }
+            mention(&mut report.obstacles, cause);
+        } else if usual != Unit::None {
+            mention(
+                &mut report.notes,
+                "If an assumed unit is wrong, give the right one with --unit NAME=UNIT.".into(),
+            );
+        }
+        Ok(if self.purpose == Purpose::Show { Unit::None } else { usual })
+    }
+
+    #[inline]
+    fn target(
+        &mut self,
+        row: &Row,
+        column: usize,
+        beside: Option<Unit>,
+        batch: &mut Batch,
+        report: &mut Understanding,
+    ) -> Result<Option<Target>, Fault> {
+        let cells = [self.layout.quantity, self.layout.values[column].unit_at];
+        if cells == [None; 2] && beside.is_none() {
+            if self.memory.columns[column].is_none() {
+                self.memory.columns[column] = self.resolve(row, column, None, batch, report)?;
+            }
+            return Ok(self.memory.columns[column]);
+        }
+        let key = &mut self.memory.key;
+        key.clear();
+        key.extend(
+            [column, beside.map_or(0, |unit| unit as usize)]
+                .map(|number| char::from_u32(number as u32).unwrap_or_default()),
+        );
+        key.extend(
+            cells
+                .into_iter()
+                .flatten()
+                .flat_map(|at| [row.cells.get(at).unwrap_or_default(), "\0"]),
+        );
+        if let Some(known) = self.memory.targets.get(key) {
+            return Ok(*known);
+        }
+        let (key, target) = (key.clone(), self.resolve(row, column, beside, batch, report)?);
+        if self.memory.targets.len() < REMEMBERED {
+            self.memory.targets.insert(key, target);
+        }
+        Ok(target)
+    }
+
+    /// `Ok(None)` for a cell with no value.
+    #[inline]
+    fn reading(
+        &mut self,
+        row: &Row,
+        column: usize,
+        batch: &mut Batch,
+        report: &mut Understanding,
+    ) -> Result<Option<(u32, Point)>, Fault> {
+        let own = &self.layout.values[column];
+        let (value, status_at) = (own.numbers.read(row.cell(own.at))?, own.status_at);
+        let status = status_at.map(|at| self.status(row, at, report));
+        let (coded, unit) = status.map_or((Flag::Ok, None), |status| (status.flag, status.unit));
+        let Value { number, flag, unit } = match value {
+            Some(value) => Value {
+                flag: if coded == Flag::Ok { value.flag } else { coded },
+                unit: value.unit.or(unit),
+                ..value
+            },
+            // An export has a row for each fault. In other files, a code is what fills a gap.
+            None if self.layout.is_export && !coded.counts() => {
+                Value { number: f64::NAN, flag: coded, unit }
+            }
+            None => return Ok(None),
+        };
+        let point = |(quantity, unit)| {
+            (quantity, Point { time: 0, value: number, source: SourceId(0), unit, flag })
+        };
+        Ok(self.target(row, column, unit, batch, report)?.map(point))
+    }
+
+    /// How many rows before this one had the same time, if they are to be kept apart.
+    #[inline]
+    fn repeats(&mut self, row: &Row, time: Millis) -> Millis {
+        if self.options.repeats != Some(Repeats::Keep) {
+            return 0;
+        }
+        let (last, count) =
+            self.memory.repeats.entry(self.series_of(row)).or_insert((Millis::MIN, 0));
+        *count = if std::mem::replace(last, time) == time { *count + 1 } else { 0 };
+        *count
+    }
+
+    #[inline]
+    fn instant(&mut self, shown: Clock, row: &Row) -> Result<Millis, Fault> {
+        let columns = self.layout.station.iter().chain(&self.layout.quantity);
+        self.timeline
+            .instant(shown, row, || columns.flat_map(|&column| [row.cell(column), "\0"]).collect())
+    }
+
+    /// What a row with no time is.
+    fn other_row(&self, row: &Row, fault: Fault) -> Result<(), Fault> {
+        let has_times_name = self.timeline.columns().any(|column| {
+            let name = Words::of(self.header.cell(column));
+            !name.0.is_empty() && row.cells().any(|cell| Words::of(cell) == name)
+        });
+        let words = |row: &Row| Vec::from_iter(row.cells().map(Words::of));
+        match fault {
+            _ if row.cell(0).starts_with('#') || words(row) == words(&self.header) => Ok(()),
+            _ if has_times_name && row.width() > 1 && !row.cells().any(super::header::is_typed) => {
+                Err(Fault::Stop(
+                    "another table starts here, with other columns; save it as a file of its own"
+                        .into(),
+                ))
+            }
+            fault => Err(fault),
+        }
+    }
+
+    #[inline]
+    fn read_row(
+        &mut self,
+        row: &Row,
+        batch: &mut Batch,
+        report: &mut Understanding,
+    ) -> Result<(), Fault> {
+        let shown = match self.timeline.clock_of(row) {
+            Ok(shown) => shown,
+            Err(fault) => return self.other_row(row, fault),
+        };
+        if !self.widths.contains(&row.cells.len()) && !self.widths.contains(&row.width()) {
+            let (cells, names) = (row.width(), self.widths.end());
+            let hint = if cells > *names { "; a decimal comma needs quotes" } else { "" };
+            return Err(Fault::Skip(format!("it has {cells} cells, and the header {names}{hint}")));
+        }
+        let (mut of_row, line) = (None, row.line.min(u32::MAX.into()) as u32);
+        for column in 0..self.layout.values.len() {
+            let (quantity, point) = match self.reading(row, column, batch, report) {
+                Ok(Some(reading)) => reading,
+                Ok(None) => {
+                    report.missing += 1;
+                    continue;
+                }
+                Err(Fault::Skip(cause)) if self.purpose == Purpose::Replay => {
+                    return Err(Fault::Stop(cause));
+                }
+                Err(Fault::Skip(cause)) => {
+                    report.skipped.add(row.line, || {
+                        format!("in {}, {cause}", quoted(&self.layout.values[column].name))
+                    });
+                    continue;
+                }
+                Err(stop) => return Err(stop),
+            };
+            let ValueColumn { after, station, .. } = &self.layout.values[column];
+            let (station, time) = match of_row {
+                Some(known) if after.is_none() && station.is_none() => known,
+                _ => {
+                    let (after, station) = (*after, self.station(row, station.as_deref(), batch)?);
+                    let time = match of_row {
+                        Some((_, time)) if after.is_none() => time,
+                        _ => {
+                            let time = self.instant(
+                                Clock { time: shown.time + after.unwrap_or(0), ..shown },
+                                row,
+                            )?;
+                            time + self.repeats(row, time)
+                        }
+                    };
+                    *of_row.insert((station, time))
+                }
+            };
+            batch.entries.push(Entry { station, quantity, line, point: Point { time, ..point } });
+        }
+        Ok(())
+    }
+
+    /// Adds the row's readings to the batch, and to the report what it cannot read.
+    #[inline]
+    pub fn read(&mut self, row: &Row, batch: &mut Batch, report: &mut Understanding) -> Result<()> {
+        match self.read_row(row, batch, report) {
+            Ok(()) => {}
+            Err(Fault::Skip(cause)) => report.skipped.add(row.line, || cause),
+            Err(Fault::Stop(cause)) => return Err(Error::on_line(row.line, cause)),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,1 @@
+CREATE TABLE imports (id BIGINT PRIMARY KEY, record TEXT NOT NULL);

@@ -1,0 +1,74 @@
+//! Exports and backups.
+
+use app::{App, Caller, Download};
+use axum::{
+    Extension,
+    body::Body,
+    extract::State,
+    http::{Uri, header},
+    response::{IntoResponse, Response},
+};
+use files::out::Format;
+use futures_util::{StreamExt, stream};
+use tokio::{sync::mpsc, time::Duration};
+
+use crate::{ApiError, error::Problem, parameters::Parameters};
+
+/// A reader that takes nothing for this long has gone, and must not keep its seat.
+const STALL: Duration = Duration::from_secs(120);
+
+/// An error before the first piece gets a status. A later one breaks the connection.
+async fn respond(mut download: Download, name: &str, kind: &str) -> Result<Response, ApiError> {
+    let (first, (sender, mut pieces)) =
+        (download.next().await?.unwrap_or_default(), mpsc::channel(1));
+    let (has_ended, ended) = tokio::sync::oneshot::channel();
+    tokio::spawn(async move {
+        loop {
+            match download.next().await {
+                Ok(Some(piece)) => match sender.send_timeout(piece, STALL).await {
+                    Ok(()) => {}
+                    Err(_) => return,
+                },
+                Ok(None) => return has_ended.send(()).unwrap_or_default(),
+                Err(error) => return tracing::error!("a download broke off: {error}"),
+            }
+        }
+    });
+    let pieces =
+        stream::iter([first]).chain(stream::poll_fn(move |context| pieces.poll_recv(context)));
+    let end = stream::once(ended).map(|ended| ended.map(|()| Vec::new()));
+    let headers = [
+        (header::CONTENT_TYPE, kind.to_owned()),
+        (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{name}\"")),
+    ];
+    Ok((headers, Body::from_stream(pieces.map(Ok).chain(end))).into_response())
+}
+
+/// Readings, or with `step` their statistics, as a file.
+#[utoipa::path(get, path = "/api/v1/export", tag = "files", params(Parameters),
+    responses((status = 200, content_type = "application/octet-stream"), (status = "default", body = Problem)))]
+pub async fn export(
+    State(app): State<App>,
+    Extension(caller): Extension<Caller>,
+    uri: Uri,
+) -> Result<Response, ApiError> {
+    let export = Parameters::of_export(uri.query().unwrap_or_default())?.export(&app)?;
+    let (name, kind) = match export.format {
+        Format::Csv => ("airshed.csv", "text/csv; charset=utf-8"),
+        Format::Xlsx => {
+            ("airshed.xlsx", "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet")
+        }
+        Format::Parquet => ("airshed.parquet", "application/vnd.apache.parquet"),
+    };
+    respond(app.export(&caller, export).await?, name, kind).await
+}
+
+/// Everything that was acknowledged before the request, and the whole catalog.
+#[utoipa::path(get, path = "/api/v1/backup", tag = "files",
+    responses((status = 200, content_type = "application/octet-stream"), (status = "default", body = Problem)))]
+pub async fn backup(
+    State(app): State<App>,
+    Extension(caller): Extension<Caller>,
+) -> Result<Response, ApiError> {
+    respond(app.backup(&caller).await?, "airshed.backup", "application/octet-stream").await
+}

@@ -1,0 +1,166 @@
+//! Takes out the readings that one source filed by mistake, which frees their identities.
+//!
+//! Each station's chunks and its list of series change in one transaction.
+
+use std::{
+    ops::{Bound, Range},
+    time::{Duration, Instant},
+};
+
+use model::{Millis, Point, Slots, SourceId, StationId};
+
+use super::{
+    Sealing, Shard,
+    chunk::NewChunk,
+    plan::{Origin, Piece},
+    search,
+    sql::{self, Replacement},
+    state::{Saved, Tip},
+};
+use crate::{
+    Damage, Result,
+    codec::block::{Codec, Column, Table, shared_times},
+};
+
+const CHUNKS_AT_ONCE: usize = 64;
+/// One call does no more, so that it answers in time and lets seals through.
+const STINT: Duration = Duration::from_secs(1);
+
+/// What is left of a station, as its chunks are gone through.
+#[derive(Default)]
+struct Remains {
+    saved: Saved,
+    replaced: Vec<i64>,
+    chunks: Vec<NewChunk>,
+    retracted: u64,
+}
+
+impl Remains {
+    fn take_in(
+        &mut self,
+        codec: &mut Codec,
+        station: &StationId,
+        (id, bytes): (i64, usize),
+        table: &Table,
+        source: SourceId,
+    ) {
+        let keep = |column: Column| {
+            Vec::from_iter(column.points.iter().copied().filter(|point| point.source != source))
+        };
+        let kept: Vec<Vec<Point>> = table.columns().map(keep).collect();
+        let columns = table.columns().zip(&kept).map(|(old, points)| Column { points, ..old });
+        let (columns, mut times) =
+            (Vec::from_iter(columns.filter(|own| !own.points.is_empty())), Vec::new());
+        shared_times(columns.iter().copied(), &mut times);
+        columns.iter().for_each(|&column| self.saved.take_in_sealed(column));
+        let gone = table.point_count() - kept.iter().map(Vec::len).sum::<usize>();
+        if gone > 0 {
+            self.retracted += gone as u64;
+            self.replaced.push(id);
+            self.chunks.extend(
+                (!times.is_empty()).then(|| NewChunk::new(codec, station, &times, &columns)),
+            );
+        }
+        let largest = self.chunks.last().map_or(0, |chunk| chunk.data.len()).max(bytes);
+        times.last().inspect(|&&last| self.saved.note_chunk(last, largest));
+    }
+}
+
+impl Shard {
+    /// Goes through the stations of `slots` that come after `after`. Returns how many readings it took
+    /// out and, unless it is done, the last station that it went through.
+    ///
+    /// This computes between its waits, and must not be cancelled: give it a thread of its own.
+    pub async fn retract(
+        &self,
+        source: SourceId,
+        period: Range<Millis>,
+        slots: Slots,
+        mut after: Option<StationId>,
+    ) -> Result<(u64, Option<StationId>)> {
+        if after.is_none() && self.backlog().has_commits {
+            self.seal(Sealing::Routine).await?;
+        }
+        let (_no_seal, began, mut retracted) = (self.sealing.lock().await, Instant::now(), 0);
+        while began.elapsed() < STINT {
+            let next = {
+                let (state, start) =
+                    (self.state(), after.as_ref().map_or(Bound::Unbounded, Bound::Excluded));
+                let mut rest = state.in_order.range::<StationId, _>((start, Bound::Unbounded));
+                rest.find(|(id, _)| slots.holds(id.as_str()))
+                    .map(|(id, &number)| (id.clone(), number))
+            };
+            let Some((station, number)) = next else { return Ok((retracted, None)) };
+            let all =
+                search::list_chunks(&self.database, &[(station.as_str(), Millis::MIN)]).await?;
+            let all = Vec::from_iter(all.into_iter().map(|(_, piece)| piece));
+            let is_near =
+                |own: &Piece| own.extent.first < period.end && own.extent.last >= period.start;
+            let near = Vec::from_iter(all.iter().copied().filter(is_near));
+            let mut remains = self.without(source, &station, &near).await?;
+            if remains.retracted > 0 && near.len() < all.len() {
+                remains = self.without(source, &station, &all).await?;
+            }
+            if remains.retracted > 0 {
+                retracted += remains.retracted;
+                self.keep(number, &station, remains).await?;
+            }
+            after = Some(station);
+        }
+        Ok((retracted, after))
+    }
+
+    async fn without(
+        &self,
+        source: SourceId,
+        station: &StationId,
+        pieces: &[Piece],
+    ) -> Result<Remains> {
+        let (mut remains, mut codec, mut table) =
+            (Remains::default(), Codec::default(), Table::default());
+        let id = |piece: &Piece| if let Origin::Chunk(id) = piece.origin { Some(id) } else { None };
+        for ids in Vec::from_iter(pieces.iter().filter_map(id)).chunks(CHUNKS_AT_ONCE) {
+            let chunks = sql::load_chunks(&self.database, ids).await?;
+            for id in ids {
+                // Only another owner could have replaced it.
+                let chunk = chunks.get(id).ok_or(crate::Error::Fenced)?;
+                let read = codec
+                    .open(chunk.open(station.as_str())?)
+                    .and_then(|block| block.read_all(&mut table).map(drop));
+                read.map_err(|cause| chunk.damage(station.as_str(), cause))?;
+                remains.take_in(&mut codec, station, (*id, chunk.bytes.len()), &table, source);
+            }
+        }
+        Ok(remains)
+    }
+
+    async fn keep(
+        &self,
+        number: usize,
+        station: &StationId,
+        Remains { mut saved, replaced, chunks, .. }: Remains,
+    ) -> Result<()> {
+        let _no_commit = self.committing.lock().await;
+        let (head, mut tips) = (self.state().stations[number].head.clone(), Vec::new());
+        let (mut codec, mut table) = (Codec::default(), Table::default());
+        for (extent, block) in head.blocks() {
+            let read = codec.open(block).and_then(|block| block.read_all(&mut table).map(drop));
+            read.map_err(|cause| {
+                Damage::readings(station.as_str(), extent.first, extent.last, cause)
+            })?;
+            tips.extend(table.columns().map(Tip::of));
+        }
+        saved.sealed_through = self.state().stations[number].saved.sealed_through;
+        let replacement =
+            Replacement { station, saved: &saved, replaced: &replaced, chunks: &chunks };
+        sql::save_sealed(&self.database, self.hold, &[replacement])
+            .await
+            .inspect_err(|error| self.note(error))?;
+        let mut state = self.state_mut();
+        state.series_count =
+            state.series_count + saved.tips.len() - state.stations[number].saved.tips.len();
+        state.stations[number].saved = saved;
+        state.learn(number, &tips);
+        Ok(())
+    }
+}
