@@ -6,7 +6,7 @@ mod embedded;
 mod http;
 mod server;
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{path::PathBuf, process::ExitCode, time::Duration};
 
 use clap::Parser;
 use commands::{backup, decode, demo, export, import, maintain, replay, serve, sim};
@@ -50,8 +50,15 @@ enum Command {
     Verify(maintain::Verify),
 }
 
-#[tokio::main]
-async fn main() -> ExitCode {
+fn main() -> ExitCode {
+    let runtime = tokio::runtime::Runtime::new().expect("the system can start threads");
+    let code = runtime.block_on(run());
+    // An import or an export may still be computing, with nobody to take its result.
+    runtime.shutdown_timeout(Duration::from_secs(2));
+    code
+}
+
+async fn run() -> ExitCode {
     let command = Command::parse();
     gateway::process::prepare();
     let outcome = match command {

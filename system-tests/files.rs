@@ -133,6 +133,25 @@ fn an_import_says_what_became_of_each_line_and_can_be_undone() {
 }
 
 #[test]
+fn an_undo_leaves_what_a_station_has_sent_as_well() {
+    let mut server = Server::start();
+    let rows = String::from_iter((0..3).map(|n| format!("{},{n}\n", START + n)));
+    let report: Value =
+        import(&server, "station=north", format!("time,h2s_ppb\n{rows}")).json().unwrap();
+    for _ in 0..2 {
+        server.write(format!(
+            "air,station=north h2s_ppb=1 {0}\nair,station=north h2s_ppb=1 {0}",
+            START + 1
+        ));
+        assert_eq!(server.series("readings")["value"], json!([0.0, 1.0, 2.0]));
+        assert_eq!(server.series("aggregates?step=1d&stats=count")["count"], json!([3]));
+        server.restart(false);
+    }
+    airshed(&["import", "--undo", &report["id"].to_string(), "--server", &server.url]).unwrap();
+    assert_eq!(server.series("readings")["value"], json!([1.0]));
+}
+
+#[test]
 fn a_file_that_turns_out_to_be_ambiguous_leaves_nothing() {
     let server = Server::start();
     let rows = String::from_iter((0..40_000).map(|n| format!("{},1,2,3\n", START + n)));

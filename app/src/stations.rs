@@ -208,21 +208,29 @@ impl App {
         caller: &Caller,
         ids: &[StationId],
     ) -> Result<()> {
+        self.catch_up().await?;
         let is_blank = |id: &&StationId| {
             self.stations.known.read().unwrap().get(*id) == Some(&self.stations.blank)
         };
         let mut unused = BTreeSet::from_iter(ids.iter().filter(is_blank).cloned());
-        if !unused.is_empty() {
-            let selection =
-                Selection { stations: unused.iter().cloned().collect(), ..self.select_all() };
-            let (used, _) = self.ingest.ask(Latest, selection, Page::ALL, Vec::new()).await?;
-            used.iter().for_each(|(series, _)| _ = unused.remove(&series.station));
-        }
+        self.stations_in_use(&unused).await?.iter().for_each(|id| _ = unused.remove(id));
         if unused.is_empty() {
             return Ok(());
         }
         let entry = caller.did("removed stations with no readings", unused.len().to_string());
-        self.change_stations(unused.into_iter().map(|id| (id, None)).collect(), &entry).await
+        self.change_stations(unused.iter().map(|id| (id.clone(), None)).collect(), &entry).await?;
+        // A write may have come in between.
+        self.create_stations(caller, &self.stations_in_use(&unused).await?).await
+    }
+
+    async fn stations_in_use(&self, among: &BTreeSet<StationId>) -> Result<Vec<StationId>> {
+        if among.is_empty() {
+            return Ok(Vec::new());
+        }
+        let selection =
+            Selection { stations: among.iter().cloned().collect(), ..self.select_all() };
+        let (used, _) = self.ingest.ask(Latest, selection, Page::ALL, Vec::new()).await?;
+        Ok(BTreeSet::from_iter(used.into_iter().map(|own| own.0.station)).into_iter().collect())
     }
 
     /// For stations that first appear in a write.

@@ -13,6 +13,7 @@ mod source;
 pub use options::{DateOrder, DecimalMark, Options, Pass, Repeats, Stamps};
 pub use reader::{Contents, NO_STATION, Purpose, Reader, StationRow};
 pub use report::{ColumnNote, LineNote, Lines, Understanding};
+pub use source::{is_parquet, parquet_as_csv};
 
 /// Names the line, the cause and the option that settles it.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]

@@ -60,6 +60,9 @@ pub struct Options {
     /// The column that names each row's quantity
     #[arg(long, value_name = "NAME")]
     pub quantity_column: Option<String>,
+    /// The column that holds each row's value, beside the one that names its quantity
+    #[arg(long, value_name = "NAME")]
+    pub value_column: Option<String>,
     /// The columns' names, with commas between, for a file that has none
     #[arg(long, value_name = "NAMES")]
     pub header: Option<String>,

@@ -5,7 +5,7 @@ use axum::{
     Extension,
     body::Body,
     extract::State,
-    http::{Uri, header},
+    http::{Uri, Version, header},
     response::{IntoResponse, Response},
 };
 use files::out::Format;
@@ -51,7 +51,12 @@ pub async fn export(
     State(app): State<App>,
     Extension(caller): Extension<Caller>,
     uri: Uri,
+    version: Version,
 ) -> Result<Response, ApiError> {
+    if version < Version::HTTP_11 {
+        let cause = "an export needs HTTP/1.1, which shows if it is cut short; with nginx, set proxy_http_version 1.1";
+        return Err(app::Error::Invalid(cause.into()).into());
+    }
     let export = Parameters::of_export(uri.query().unwrap_or_default())?.export(&app)?;
     let (name, kind) = match export.format {
         Format::Csv => ("airshed.csv", "text/csv; charset=utf-8"),

@@ -85,7 +85,7 @@ async fn receive(
     )))
 }
 
-/// Loads the body, which is a table of readings or of stations: text, xlsx or Parquet.
+/// Loads the body, which is a table of readings or of stations: text or xlsx.
 #[utoipa::path(post, path = "/api/v1/imports", tag = "files", params(About, Options),
     request_body(content = String, content_type = "application/octet-stream"),
     responses((status = 200, body = ImportReport), (status = "default", body = Problem)))]
@@ -103,6 +103,9 @@ pub async fn import(
             (app.import_seat(&caller)?, parameters(head.uri.query().unwrap_or_default())?);
         let path =
             receive(&mut stream, promised.unwrap_or(0), app.settings().limits.import_bytes).await?;
+        if files::is_parquet(&path) {
+            return Err(Error::Invalid("send Parquet with `airshed import`, or as CSV".into()));
+        }
         // The seat is free once the import, which may outlast this request, lets go of it.
         let progress = Box::new(move |_| _ = &seat);
         Ok::<_, Error>((

@@ -21,6 +21,20 @@ pub struct Reading {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SourceId(pub u32);
 
+impl SourceId {
+    const IMPORT: u32 = 1 << 31;
+
+    pub fn of_import(number: u32) -> Self {
+        Self(number | Self::IMPORT)
+    }
+
+    /// Its readings may be retracted, so they do not stand in for another sender's.
+    #[inline]
+    pub fn is_import(self) -> bool {
+        self.0 & Self::IMPORT != 0
+    }
+}
+
 /// One measurement within a series, which gives its station and quantity.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Point {

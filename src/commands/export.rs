@@ -82,7 +82,7 @@ pub async fn run(Arguments { place, output, mut query }: Arguments) -> Result<()
         format == Format::Csv || !io::stdout().is_terminal(),
         "a terminal cannot show this format; give --output FILE"
     );
-    let mut out = io::stdout().lock();
+    let mut out = super::Screen;
     match write(&place, &query, &mut out).await.and_then(|()| Ok(out.flush()?)) {
         // A reader that has seen enough, such as `head`.
         Err(error)

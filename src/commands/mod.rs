@@ -11,7 +11,7 @@ pub mod replay;
 pub mod serve;
 pub mod sim;
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
 use files::csv_out::{READINGS_HEADER, Times, put_reading, text_cells};
 use protocols::Sample;
@@ -26,9 +26,27 @@ fn print_samples(samples: &[Sample], with_header: bool) -> anyhow::Result<()> {
     print(&out)
 }
 
+/// Standard output. A terminal is not sent the escape character, which users' text could command it with.
+struct Screen;
+
+impl Write for Screen {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match io::stdout().is_terminal() {
+            true => io::stdout().write(&Vec::from_iter(
+                bytes.iter().map(|&own| if own == 0x1b { b'?' } else { own }),
+            )),
+            false => io::stdout().write(bytes),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stdout().flush()
+    }
+}
+
 /// A reader that has seen enough, such as `head`, is no error.
 fn print(bytes: &[u8]) -> anyhow::Result<()> {
-    match io::stdout().write_all(bytes) {
+    match Screen.write_all(bytes) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),
     }

@@ -13,6 +13,9 @@ use reqwest::{Certificate, Client, Method, RequestBuilder, Response, Url};
 
 use crate::config::Config;
 
+/// In the middle of a download.
+const SILENCE: Duration = Duration::from_secs(300);
+
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("place").required(true))]
 pub struct Place {
@@ -108,8 +111,10 @@ impl Remote {
 
     pub async fn download(&self, route: &str, out: &mut dyn Write) -> Result<()> {
         let mut reply = self.send(self.request(Method::GET, route)).await?;
-        while let Some(piece) =
-            reply.chunk().await.context("the server broke off; its log says why")?
+        while let Some(piece) = tokio::time::timeout(SILENCE, reply.chunk())
+            .await
+            .context("the server has gone silent")?
+            .context("the server broke off; its log says why")?
         {
             out.write_all(&piece)?;
         }

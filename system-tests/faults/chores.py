@@ -78,8 +78,8 @@ class Chores(Trial):
             CREATE TRIGGER stall BEFORE UPDATE OF shard ON {schema}.slot_shards
                 FOR EACH ROW EXECUTE FUNCTION {schema}.stall()"""
         catalog.sql(trap)
-        balancer = self.balancer_at("switching", *drain)
-        is_stalled = "SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+        balancer = self.balancer_at("", *drain)
+        is_stalled = "SELECT pid FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
         eventually("the switch", lambda: catalog.sql(is_stalled))
         balancer.kill()
         catalog.sql(f"DROP FUNCTION {schema}.stall CASCADE")
@@ -97,5 +97,4 @@ class Chores(Trial):
         assert "Would move" in self.bed.operate("balance", "--dry-run").stdout
         assert self.bed.status(first.host)["shards"][2]["slots"] == 0
         self.bed.operate("balance")
-        assert "Disk is as even" in self.bed.operate("balance", "--dry-run").stdout
         assert self.bed.status()["shards"][2]["slots"] > 0

@@ -70,9 +70,19 @@ def test_every_real_table_gives_its_figures(real_files):
             assert "no column holds times" in refusal
 
 
-def libreoffice(file, kind, folder):
+def libreoffice(file, kind, folder, *options):
     profile = f"-env:UserInstallation=file://{folder}/profile"
-    run("soffice", profile, "--headless", "--convert-to", kind, "--outdir", folder / "saved", file)
+    run(
+        "soffice",
+        profile,
+        "--headless",
+        *options,
+        "--convert-to",
+        kind,
+        "--outdir",
+        folder / "saved",
+        file,
+    )
     return folder / "saved" / f"{file.stem}.{kind.partition(':')[0]}"
 
 
@@ -108,7 +118,10 @@ def test_other_programs_read_the_exports_and_what_they_save_imports(server, tmp_
     expected = dry_run(files["csv"])
     as_text = libreoffice(files["xlsx"], "csv:Text - txt - csv (StarCalc):59,34,76", tmp_path)
     assert dry_run(as_text) == expected
-    sheet = openpyxl.load_workbook(libreoffice(files["csv"], "xlsx", tmp_path)).active
+    # Excel goes by the byte order mark, and LibreOffice asks its user.
+    assert files["csv"].read_text().startswith("\ufeff")
+    saved = libreoffice(files["csv"], "xlsx", tmp_path, "--infilter=CSV:44,34,76")
+    sheet = openpyxl.load_workbook(saved).active
     assert {"'=1+1", "北门"} < {cell.value for cell in sheet["A"]}
     frames[2].to_parquet(tmp_path / "again.parquet")
     assert dry_run(tmp_path / "again.parquet") == expected

@@ -31,7 +31,8 @@ def test_primaries_are_near_the_writers_and_replicas_on_other_racks(plan, tmp_pa
     assert [sorted(shard["racks"]) for shard in shards] == [["rack-1", "rack-2", "rack-3"]] * 2
     members = {file: json.loads(file.read_text()) for file in tmp_path.glob("**/patroni.yml")}
     founders = sorted(own["name"] for own in members.values() if "bootstrap" in own)
-    assert founders == ["ingest-1", "ingest-3"]
+    racks = [node_file(tmp_path / "plan", host)["node"]["rack"] for host in founders]
+    assert racks == ["rack-1", "rack-2"] and all(host.startswith("ingest") for host in founders)
 
 
 def test_a_layout_that_cannot_lose_a_rack_is_told_so(plan):

@@ -51,7 +51,7 @@ impl io::Write for Pieces {
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        Ok(())
+        if self.0.is_closed() { Err(io::Error::other("nobody is reading it")) } else { Ok(()) }
     }
 }
 

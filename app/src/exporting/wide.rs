@@ -76,12 +76,10 @@ impl Exporter {
             columns(Kind::Text, ["station"]).chain(columns(Kind::Time, times.iter().copied())),
         );
         all.push((format!("local time in {}", self.export.zone), Kind::Clock));
+        let mut previous = None;
         for (quantity, unit) in groups(series) {
             // The same quantity may be there in another unit, and each name must be its own.
-            let is_twin = all.iter().any(|own| {
-                own.0.starts_with(&format!("{quantity} ["))
-                    || own.0.starts_with(&format!("{quantity} count ["))
-            });
+            let is_twin = previous.replace(quantity.clone()).as_ref() == Some(&quantity);
             let twin = if is_twin { format!(" in {unit}") } else { String::new() };
             if self.export.grouping.is_none() {
                 all.extend([

@@ -8,7 +8,11 @@ use std::{
 use files::Reader;
 use model::{Batch, Millis, Slots, SourceId, time};
 use storage::{Cause, Write};
-use tokio::{runtime::Handle, sync::mpsc, time::sleep};
+use tokio::{
+    runtime::Handle,
+    sync::mpsc,
+    time::{sleep, timeout},
+};
 
 use super::{Import, ImportRecord, ImportReport, ImportState, record::Kept};
 use crate::{
@@ -51,11 +55,12 @@ impl App {
     ) -> Result<ImportReport> {
         let (runtime, started) = (Handle::current(), time::now());
         let name = format!("import {started} {}", getrandom::u64().unwrap_or_default());
-        let source = runtime.block_on(self.catalog.source(&name))?;
+        let id = runtime.block_on(self.catalog.source(&name))?.0;
+        let source = SourceId::of_import(id);
         let (name, author, state) =
             (import.name.clone(), caller.name.to_string(), ImportState::Running);
         let record = ImportRecord {
-            id: source.0,
+            id,
             name,
             author,
             started,
@@ -87,7 +92,7 @@ impl App {
                 (Ok(report), Ok(file)) => {
                     kept.record.state = ImportState::Done;
                     self.save_import(&mut kept, caller, Some("imported a file")).await?;
-                    Ok(ImportReport { id: Some(source.0), file, ..report })
+                    Ok(ImportReport { id: Some(id), file, ..report })
                 }
                 (Ok(_), Err(error)) => {
                     self.take_back(caller, kept).await?;
@@ -96,7 +101,7 @@ impl App {
                 (Err(error), _) => {
                     kept.record.state = ImportState::Interrupted;
                     let _shown_as_such_later = self.save_import(&mut kept, caller, Some("imported part of a file")).await;
-                    Err(Error::Unavailable(format!("import {} was interrupted: {error}. Importing the file again adds the rest", source.0)))
+                    Err(Error::Unavailable(format!("import {id} was interrupted: {error}. Importing the file again adds the rest")))
                 }
             }
         })
@@ -127,7 +132,14 @@ impl App {
         spend: Sender<Spare>,
     ) -> (Kept, Result<ImportReport>) {
         let (mut report, mut noted) = (ImportReport::default(), Instant::now());
-        while let Some((prepared, progress)) = batches.recv().await {
+        loop {
+            // Its record shows that it is alive, even while the reader finds nothing to store.
+            if noted.elapsed() >= NOTE_EVERY {
+                let _only_progress = self.save_import(&mut kept, &caller, None).await;
+                noted = Instant::now();
+            }
+            let Ok(next) = timeout(NOTE_EVERY, batches.recv()).await else { continue };
+            let Some((prepared, progress)) = next else { return (kept, Ok(report)) };
             let room = REMEMBERED_STATIONS.saturating_sub(kept.created.len());
             kept.created.extend(prepared.new_stations.iter().take(room).cloned());
             match self.commit_patiently(&caller, prepared, &mut report).await {
@@ -135,12 +147,7 @@ impl App {
                 Err(error) => return (kept, Err(error)),
             }
             (kept.record.stored, kept.record.progress) = (report.stored, progress);
-            if noted.elapsed() > NOTE_EVERY {
-                let _only_progress = self.save_import(&mut kept, &caller, None).await;
-                noted = Instant::now();
-            }
         }
-        (kept, Ok(report))
     }
 
     /// Sends again what a failover or a full head has held up.

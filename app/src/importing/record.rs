@@ -108,8 +108,10 @@ impl App {
         kept.record.state = ImportState::Interrupted;
         self.save_import(&mut kept, caller, Some("began to undo an import")).await?;
         let (slots, first, last) = kept.reach.unwrap_or((Slots::ALL, 0, Millis::MAX - 1));
-        let retracted =
-            self.ingest.retract(SourceId(kept.record.id), first..last + 1, slots).await?;
+        let retracted = self
+            .ingest
+            .retract(SourceId::of_import(kept.record.id), first..last + 1, slots)
+            .await?;
         self.remove_unused_stations(caller, &kept.created).await?;
         kept.record.state = ImportState::Undone;
         self.save_import(&mut kept, caller, Some("undid an import")).await.map(|()| retracted)

@@ -9,6 +9,8 @@ use super::{Cell, Kind, Output};
 use crate::csv_out::Times;
 
 const SHEET_ROWS: u32 = 1 << 20;
+/// Each waits on disk, at some 300 MB, until the last is done.
+const SHEETS: usize = 20;
 const SHEET_COLUMNS: usize = 1 << 14;
 /// A spreadsheet's number for 1970-01-01.
 const EPOCH: f64 = 25_569.0;
@@ -41,6 +43,10 @@ impl Workbook {
     }
 
     fn add_sheet(&mut self) -> Result<(), XlsxError> {
+        if self.sheets == SHEETS {
+            let cause = format!("it is over {SHEETS} sheets; ask for CSV, Parquet or less");
+            return Err(XlsxError::CustomError(cause));
+        }
         (self.sheets, self.row) = (self.sheets + 1, 1);
         let sheet = self.book.add_worksheet_with_constant_memory()?;
         sheet.set_name(if self.sheets == 1 {
@@ -58,6 +64,10 @@ impl Workbook {
     }
 
     pub fn row(&mut self, cells: &[Cell]) -> Result<(), XlsxError> {
+        // Nothing is sent before the end, so ask now and then whether anyone still waits.
+        if self.row.is_multiple_of(1 << 16) {
+            self.out.flush()?;
+        }
         if self.row == SHEET_ROWS {
             self.add_sheet()?;
         }

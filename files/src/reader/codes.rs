@@ -2,12 +2,12 @@
 
 use model::{Flag, Unit};
 
-use super::{numbers::is_missing, units::unit_of};
+use super::{numbers::is_missing, units::unit_of, words::narrow};
 
 const WORDS: [(Flag, &str); 7] = [
     (
         Flag::Ok,
-        "ok okay good valid validated verified ratified provisional preliminary final raw normal online active running pass passed measured v p r n g 正常 有效",
+        "ok okay good valid validated verified ratified provisional preliminary final raw normal online active running pass passed measured reading v p r n g 正常 有效",
     ),
     (Flag::OverRange, "over_range overrange"),
     (Flag::TimeEstimated, "time_estimated"),
@@ -38,6 +38,8 @@ pub struct Status {
 impl Status {
     /// In a column that `says_valid`, a positive number or a yes is good. In others, zero or a no.
     pub fn read(cell: &str, says_valid: bool, valid_codes: &[String]) -> Self {
+        let cell = narrow(cell);
+        let cell = cell.trim().trim_end_matches('.');
         let with_unit =
             cell.split_once(' ').and_then(|(code, unit)| Some((code, Some(unit_of(unit)?))));
         let (code, unit) = with_unit.unwrap_or((cell, None));

@@ -6,6 +6,7 @@ use model::{
     time::{DAY, HOUR, MINUTE, SECOND},
 };
 
+use super::words::narrow;
 use crate::DateOrder;
 
 const MONTHS: &str =
@@ -201,6 +202,7 @@ impl Clock {
 
     /// In a column of their own, `10:00-11:00` is a period, and `930` may be half past nine.
     pub fn read_alone(text: &str, has_no_colons: bool) -> Option<Self> {
+        let text = text.trim_matches('\'');
         let is_period = |(start, end): &(&str, &str)| start.len().abs_diff(end.len()) <= 1;
         let start = text.split_once('-').filter(is_period).map_or(text, |period| period.0.trim());
         match start.len() {
@@ -216,7 +218,7 @@ fn plain_clock(text: &str) -> String {
     let half = [("上午", " am"), ("下午", " pm")].into_iter().find(|half| text.contains(half.0));
     let (word, suffix) = half.unwrap_or_default();
     let digits =
-        text.replacen(word, "", 1).replace(['时', '時', '分', '点'], ":").replace('秒', "");
+        narrow(text).replacen(word, "", 1).replace(['时', '時', '分', '点'], ":").replace('秒', "");
     format!("{}{suffix}", digits.trim().trim_end_matches(':'))
 }
 
@@ -240,6 +242,8 @@ pub fn read(cell: &str) -> Option<(Day, Option<Clock>)> {
     if cell.len() > 80 {
         return None;
     }
+    let cell = narrow(cell);
+    let cell = cell.trim().trim_matches('\'');
     let both = |(day, clock): (&str, &str)| {
         Some((
             Day::read(day)?,

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::{
     dates::{self, Clock},
+    meaning::Meaning,
     numbers::is_number,
     units::unit_of,
     words::{Words, unguarded},
@@ -14,7 +15,7 @@ const WITHIN_ROWS: usize = 200;
 /// Rows of units and remarks that may stand between the header and the data.
 const ROWS_BETWEEN: usize = 6;
 pub const TIME_TERMS: &str = "time date datetime timestamp ts epoch unix utc gmt local created start end from to \
-    period day year zeit datum fecha heure 时间 時間 日期 时刻";
+    period day year zeit datum fecha hora heure 일시 측정일시 时间 時間 日期 时刻";
 
 #[derive(Debug)]
 pub struct Header {
@@ -70,6 +71,23 @@ fn could_be_header(row: &Row) -> bool {
     row.width() > 1 && date_column(row).is_none() && (2 * numbers <= filled || numbers == hours)
 }
 
+fn names_quantities(row: &Row) -> bool {
+    let is_known =
+        |cell: &&str| Meaning::of(cell, None).is_ok_and(|own| own.quantity.code().is_some());
+    row.cells().filter(is_known).count() > 1
+}
+
+/// Of a header in two rows, where each upper name spans the columns up to the next.
+fn joined(upper: &[String], lower: &Row) -> Vec<String> {
+    let mut group = "";
+    let name = |column: usize| {
+        let own = upper.get(column).map_or("", |name| name);
+        group = if own.is_empty() && !lower.cell(column).is_empty() { group } else { own };
+        format!("{group} {}", lower.cell(column)).trim().to_owned()
+    };
+    (0..upper.len().max(lower.width())).map(name).collect()
+}
+
 impl Header {
     fn new(sample: &[Row], at: Option<usize>, row: Row, data: usize) -> Self {
         let mut names = Vec::from_iter(row.cells().map(|name| unguarded(name.trim()).to_owned()));
@@ -79,6 +97,9 @@ impl Header {
             .for_each(|first| *first = first.trim_start_matches(['#', ' ']).into());
         let (above, below) =
             at.map_or((&sample[..data], &[][..]), |at| (&sample[..at], &sample[at + 1..data]));
+        if let Some(lower) = below.first().filter(|lower| names_quantities(lower)) {
+            names = joined(&names, lower);
+        }
         Self { names, row, above: above.into(), below: below.into(), data }
     }
 

@@ -1,6 +1,7 @@
-//! Settles each column's decimal mark, and the numbers that stand for "no value".
+//! What a column's numbers show: its decimal mark, those that stand for "no value", and whether a
+//! default unit fits.
 
-use model::Quantity;
+use model::{Quantity, Unit, quoted};
 
 use super::{layout::ValueColumn, numbers::USUAL_MARKERS};
 use crate::{Options, source::Row};
@@ -33,6 +34,42 @@ fn could_be_real(column: &ValueColumn, number: f64) -> bool {
         Some(own) => !looks_chosen || own.code().is_none() && !is_concentration,
         None => !looks_chosen || number > -99.0,
     }
+}
+
+/// Weather services fill gaps with nines that the weather cannot reach.
+fn impossible_nines(column: &ValueColumn) -> &'static [f64] {
+    const NINES: [f64; 6] = [99.0, 99.9, 999.0, 999.9, 9999.0, 9999.9];
+    match column.meaning.as_ref().map(|own| (own.quantity.name(), own.unit)) {
+        Some(("wind_speed", None | Some(Unit::MetresPerSecond))) => &NINES,
+        Some(("wind_speed" | "wind_direction" | "humidity" | "temperature", _)) => &NINES[2..],
+        Some(("pressure", None | Some(Unit::Hectopascals))) => &NINES[4..],
+        _ => &[],
+    }
+}
+
+fn numbers_in(column: &ValueColumn, rows: &[Row]) -> impl Iterator<Item = f64> {
+    let values = rows.iter().filter_map(|row| column.numbers.read(row.cell(column.at)).ok()?);
+    values.filter(|value| value.unit.is_none()).map(|value| value.number)
+}
+
+/// Says so if a column with no unit has values that suit another than the default.
+pub fn doubtful_unit(columns: &[ValueColumn], rows: &[Row]) -> Option<String> {
+    columns.iter().filter(|own| own.unit_at.is_none()).find_map(|own| {
+        let quantity = &own.meaning.as_ref().filter(|own| own.unit.is_none())?.quantity;
+        let mut numbers = Vec::from_iter(numbers_in(own, rows).take(1000));
+        numbers.sort_by(f64::total_cmp);
+        let (usual, name) = (*numbers.get(numbers.len() / 2)?, quoted(&own.name));
+        let likely = match (quantity.name(), usual) {
+            ("temperature", 60.0..130.0) => "degF",
+            ("temperature", 230.0..330.0) => "K",
+            ("pressure", 28.0..32.0) => return Some(format!("{name} seems to be in inches of mercury; add (inHg) to its name, or give --skip {name}")),
+            ("pressure", 60.0..110.0) => "kPa",
+            ("pressure", 60_000.0..110_000.0) => "Pa",
+            _ => return None,
+        };
+        let default = quantity.default_unit();
+        Some(format!("{name} states no unit, and {usual} is unlikely in {default}; give one, such as --unit {name}={likely}"))
+    })
 }
 
 pub fn settle(
@@ -76,6 +113,14 @@ pub fn settle(
         };
         own.numbers.markers =
             markers.iter().copied().filter(is_clear).chain(USUAL_MARKERS).collect();
+        let nines = impossible_nines(own);
+        if let Some(found) = numbers_in(own, rows)
+            .take(if nines.is_empty() { 0 } else { usize::MAX })
+            .find(|own| nines.contains(own))
+        {
+            notes.push(format!("In {}, {found} is read as no value.", quoted(&own.name)));
+        }
+        own.numbers.markers.extend(nines);
     }
     notes.extend(
         markers.iter().map(|marker| {

@@ -3,7 +3,7 @@
 use model::{Invalid, Quantity, Unit};
 
 use super::{
-    units::{is_easily_mistaken, unit_of},
+    units::{is_easily_mistaken, is_foreign, unit_of},
     words::Words,
 };
 
@@ -36,14 +36,14 @@ const TERMS: [(&str, &str, &str); 21] = [
         "temperature temperatur temp airtemp airtc tair 温度 溫度 气温 氣溫",
         "t at ta",
     ),
-    ("humidity", "humidity rh hum humid relhum 湿度 濕度", ""),
-    ("pressure", "pressure pres baro barometer 气压 氣壓 压强", "p bp press"),
+    ("humidity", "humidity relativehumidity rh hum humid relhum 湿度 濕度", ""),
+    ("pressure", "pressure pres stnpress baro barometer 气压 氣壓 压强", "p bp press"),
     ("battery", "battery batt battv vbat vbatt 电池 電池", "bat"),
 ];
 /// With one of these, a name is about a quantity but is not the quantity itself.
 const OTHERWISE: &str = "min max minimum maximum std stdev stddev sd sigma gust peak count uncertainty error err \
     index aqi limit threshold alarm setpoint cell internal board cpu soil water dew dewpoint mag flow ratio non \
-    current 8h 24h 8hr 24hr rolling 最大 最小 指数";
+    cavity volatile twa stel status state slope offset 8h 24h 8hr 24hr rolling 最大 最小 指数";
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Meaning {
@@ -72,7 +72,12 @@ fn built_in(words: &Words, has_unit: impl Fn(&Quantity) -> bool) -> Option<Quant
         (is_named || (last.is(alone) && last.joined().len() <= 2 && has_unit(&quantity)))
             .then_some(quantity)
     };
-    TERMS.iter().find_map(fits).filter(|_| !words.0.is_empty() && !words.has(OTHERWISE))
+    TERMS.iter().find_map(fits).filter(|quantity| {
+        // `Battery current` is no voltage, but `current_temp` is a temperature.
+        let is_amperes = words.0.iter().skip(1).any(|word| word == "current");
+        let is_only_a_letter = words.is("p") && !has_unit(quantity);
+        !(words.0.is_empty() || words.has(OTHERWISE) || is_amperes || is_only_a_letter)
+    })
 }
 
 /// The same unit under the name that suits the quantity, if it can be measured in it.
@@ -91,7 +96,8 @@ impl Meaning {
     /// `stated` is the unit that the file gives apart from the name. A name that is no built-in
     /// quantity's is its own.
     pub fn of(name: &str, stated: Option<Unit>) -> Result<Self, Invalid> {
-        let (outside, brackets) = take_brackets(name);
+        let plain = name.replace("<sub>", "").replace("</sub>", "");
+        let (outside, brackets) = take_brackets(&plain);
         let in_brackets = brackets.iter().find_map(|text| unit_of(text));
         let mut words = Words::of(&outside);
         let is_last = |run: &std::ops::Range<usize>| run.end == words.0.len();
@@ -111,11 +117,8 @@ impl Meaning {
         let any_unit = unit.or(doubtful);
         let has_unit =
             |quantity: &Quantity| any_unit.is_some_and(|unit| quantity.check_unit(unit).is_ok());
-        // Brackets with a slash hold a unit that we do not know, which no default may stand in for.
-        let is_foreign = unit.is_none()
-            && brackets
-                .iter()
-                .any(|text| text.contains('/') || Words::of(text).is("inhg psi bar atm ppt"));
+        // No default may stand in for a unit that we do not know.
+        let is_foreign = unit.is_none() && brackets.iter().any(|text| is_foreign(text));
         let known = built_in(&words, has_unit)
             .or_else(|| built_in(&Words::of(&outside), |_| false))
             .filter(|_| !is_foreign);

@@ -5,6 +5,7 @@
 //! is skipped and reported.
 
 mod codes;
+mod columns;
 mod dates;
 mod header;
 mod layout;
@@ -142,7 +143,15 @@ fn survey<'a>(
     }
     let renamed = (named.len() <= 1).then(|| named.into_iter().next().unwrap_or_default());
     let most = header.names.len();
-    let widths = if table.is_split_at_spaces() { most } else { 0 }..=most;
+    let widths = match table.is_text() {
+        true => (if table.is_split_at_spaces() { most } else { 0 })..=most,
+        // A note beside a sheet's row has moved nothing.
+        false => 0..=usize::MAX,
+    };
+    match markers::doubtful_unit(&layout.values, rows) {
+        Some(cause) if purpose == Purpose::Store => return Err(Error(cause)),
+        cause => report.obstacles.extend(cause),
+    }
     report.columns.extend(
         layout
             .columns
@@ -231,6 +240,7 @@ impl Reader<'_> {
     ) -> Result<Understanding, E> {
         let (Self { tables, mut report }, mut batch) = (self, Batch::default());
         let count = tables.len() as f64;
+        let has_picked = tables.iter().any(|own| !own.2.options.column.is_empty());
         for (number, (table, start, mut rows)) in tables.into_iter().enumerate() {
             let (mut outcome, listed) = (Ok(()), report.skipped.listed.len());
             let mut hand_over = |batch: &mut Batch, report: &mut Understanding, progress: f64| {
@@ -259,6 +269,9 @@ impl Reader<'_> {
             Some(first) if report.readings == 0 => {
                 Err(Error::on_line(first.line, format!("{}; no row gives a reading", first.cause))
                     .into())
+            }
+            None if report.readings == 0 && has_picked => {
+                Err(Error("no row has a reading of what --column names".into()).into())
             }
             _ => Ok(report),
         }

@@ -2,10 +2,10 @@
 
 use model::{Flag, Unit, quoted};
 
-use super::{Fault, codes::flag_of_word, units::unit_of};
+use super::{Fault, codes::flag_of_word, units::unit_of, words::narrow};
 use crate::DecimalMark;
 
-const MISSING: &str = "na|n/a|#n/a|n.a.|nan|-nan|null|none|nil|nodata|no data|missing|nr|-|--|---|—|–|/|.|?|x|*|calm|vrb|variable|静风|缺测";
+const MISSING: &str = "na|n/a|#n/a|n.a.|nan|-nan|null|none|nil|nodata|no data|missing|unavailable|unknown|nr|-|--|---|—|–|/|.|?|x|*|calm|vrb|variable|静风|缺测";
 const COMPASS: [&str; 16] = [
     "N", "NNE", "NE", "ENE", "E", "ESE", "SE", "SSE", "S", "SSW", "SW", "WSW", "W", "WNW", "NW",
     "NNW",
@@ -63,7 +63,8 @@ fn split_number(cell: &str) -> (&str, &str) {
 
 /// The mark that one cell proves, if any.
 pub fn proven_mark(cell: &str) -> Option<DecimalMark> {
-    let number = Some(split_number(cell).0)
+    let cell = narrow(cell);
+    let number = Some(split_number(cell.trim_matches(['(', ')', '-'])).0)
         .filter(|own| own.contains(|digit: char| digit.is_ascii_digit()))?;
     match (number.rfind('.'), number.rfind(',')) {
         (Some(point), Some(comma)) => {
@@ -142,7 +143,7 @@ impl Numbers {
         let value = match short_number(cell, mark) {
             Some(number) => Some(Value { number, flag: Flag::Ok, unit: None }),
             None if cell.is_empty() => None,
-            None => self.read_other(cell.trim())?,
+            None => self.read_other(narrow(cell).trim())?,
         };
         Ok(value.filter(|value| !self.markers.contains(&value.number)))
     }
@@ -166,9 +167,13 @@ impl Numbers {
         }
         let (amount, flag) =
             cell.strip_prefix('>').map_or((cell, Flag::Ok), |rest| (rest.trim(), Flag::OverRange));
+        // As accountants' formats show a negative number.
+        let in_brackets = amount.strip_prefix('(').and_then(|own| own.strip_suffix(')'));
+        let negated = in_brackets.or(amount.strip_suffix('-')).map(|own| format!("-{own}"));
+        let amount = negated.as_deref().unwrap_or(amount);
         let (digits, rest) = split_number(amount.strip_prefix('\'').unwrap_or(amount));
         let skip = |why| Err(Fault::Skip(format!("{} {why}", quoted(cell))));
-        let mark = match self.mark.or_else(|| proven_mark(digits)) {
+        let mark = match proven_mark(digits).or(self.mark) {
             None if digits.contains(',') && is_number(digits) => {
                 let cause = "may mark decimals or thousands; say which marks decimals with --decimal point or comma";
                 return Err(Fault::Stop(format!("the comma in {} {cause}", quoted(cell))));

@@ -6,6 +6,7 @@ use model::{Batch, Entry, Flag, Millis, Point, SourceId, Unit, quoted};
 use super::{
     Fault, NO_STATION, Purpose,
     codes::Status,
+    columns::station_in,
     dates::Clock,
     layout::{Layout, ValueColumn},
     meaning::Meaning,
@@ -60,8 +61,11 @@ impl Rows<'_> {
     fn name_in<'r>(&self, row: &'r Row, column: usize) -> &'r str {
         let is_exact = self.layout.is_export
             && self.header.cells.get(1).is_some_and(|name| name.trim() == name);
-        let cell =
-            if is_exact { row.cells.get(column).unwrap_or_default() } else { row.cell(column) };
+        let cell = if is_exact {
+            row.cells.get(column).unwrap_or_default()
+        } else {
+            row.cell(column).trim_matches(|edge: char| edge.is_whitespace() || edge == '\0')
+        };
         if self.is_text { unguarded(cell) } else { cell }
     }
 
@@ -156,14 +160,9 @@ impl Rows<'_> {
             }
             (meaning, _) => (name, meaning.expect("a column has a meaning unless a cell gives it")),
         };
-        let is_shared = self
-            .layout
-            .values
-            .iter()
-            .filter(|other| other.unit_at == self.layout.values[column].unit_at)
-            .count()
-            > 1
-            && self.layout.quantity.is_none();
+        let values = &self.layout.values;
+        let sharing = values.iter().filter(|other| other.unit_at == values[column].unit_at);
+        let is_shared = sharing.count() > 1 && self.layout.quantity.is_none() && beside.is_none();
         let meaning = match beside
             .or(unit_of(unit_cell))
             .or(of_column.filter(|_| meaning.unit.is_none()))
@@ -312,7 +311,13 @@ impl Rows<'_> {
     }
 
     /// What a row with no time is.
-    fn other_row(&self, row: &Row, fault: Fault) -> Result<(), Fault> {
+    fn other_row(&mut self, row: &Row, fault: Fault) -> Result<(), Fault> {
+        let is_header = row.cell(0) == self.header.cell(0) && row.cell(1) == self.header.cell(1);
+        if self.layout.station.is_empty() && !is_header && station_in(row, row.width()).is_some() {
+            let name = |own: &ValueColumn| station_in(row, own.at).map(String::from);
+            self.layout.values.iter_mut().for_each(|own| own.station = name(own));
+            return Ok(());
+        }
         let has_times_name = self.timeline.columns().any(|column| {
             let name = Words::of(self.header.cell(column));
             !name.0.is_empty() && row.cells().any(|cell| Words::of(cell) == name)

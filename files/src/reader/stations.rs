@@ -6,8 +6,8 @@ use model::{StationId, quoted};
 
 use super::{
     header::Header,
-    numbers::is_missing,
-    words::{Words, unguarded},
+    numbers::{Numbers, is_missing},
+    words::{Words, narrow, unguarded},
 };
 use crate::{
     ColumnNote, Error, Options, Result, Understanding,
@@ -38,18 +38,26 @@ pub struct StationRow {
     pub devices: Vec<String>,
 }
 
-/// Degrees as `-117.05`, `117,05 W` or `117°3'0"W`; also any plain number.
+/// Degrees as `117,05 W` or `117°3'0"W`; also any plain number.
 fn number(cell: &str) -> Option<f64> {
-    let cell = cell.replace(',', ".").replace('−', "-").to_uppercase();
-    let is_negative = cell.starts_with('-') != cell.contains(['S', 'W']);
-    let digits = cell.trim_start_matches(['-', '+']).trim_end_matches("E0");
+    let cell = narrow(cell).replace(',', ".").to_uppercase();
+    let plain = |text: &str| {
+        Some(Numbers::default().read(text).ok()??.number).filter(|own| own.is_finite())
+    };
+    let bare = cell.trim_matches(['N', 'S', 'E', 'W', 'M', ' ']);
+    let parts = bare.split(|letter| "°º'′’\"″” ".contains(letter)).filter(|part| !part.is_empty());
     let parts =
-        digits.split(|letter| "°º'′’\"″” NSEWM".contains(letter)).filter(|part| !part.is_empty());
-    let parts = parts
-        .map(|part| part.parse::<f64>().ok().filter(|own| own.is_finite()))
-        .collect::<Option<Vec<_>>>()?;
-    let size: f64 = parts.iter().zip([1.0, 60.0, 3600.0]).map(|(part, share)| part / share).sum();
-    (1..=3).contains(&parts.len()).then_some(if is_negative { -size } else { size })
+        parts.map(plain).collect::<Option<Vec<_>>>().filter(|own| (1..=3).contains(&own.len()))?;
+    let size: f64 =
+        parts.iter().zip([1.0, 60.0, 3600.0]).map(|(part, share)| part.abs() / share).sum();
+    Some(if parts[0].is_sign_negative() || cell.contains(['S', 'W']) { -size } else { size })
+}
+
+/// A line of text, or a spreadsheet's sum, below the stations.
+fn is_remark(row: &Row, id: usize) -> bool {
+    let words = Words::of(row.cell(id));
+    words.is("total sum mean average 合计")
+        || row.width() == 1 && (words.0.is_empty() || row.cell(0).contains(' ') || words.is("end"))
 }
 
 /// `None` if no header names a station or a position.
@@ -137,7 +145,7 @@ pub fn read(
     table.each_row(&mut |row| {
         if row.line > header.row.line && row.cells != header.row.cells {
             match station(row) {
-                Ok(_) if row.width() == 1 && header.names.len() > 1 && row.cell(0).contains(' ') => report.skipped.add(row.line, || "it is a remark".into()),
+                _ if is_remark(row, id) => report.skipped.add(row.line, || "it is a remark".into()),
                 Ok(_) if row.width() > header.row.cells.len() => report.skipped.add(row.line, || "it has more cells than the header".into()),
                 Ok(own) => match lines.insert(own.id.clone(), row.line) {
                     Some(first) => return Err(Error::on_line(row.line, format!("{} is also on line {first}; a table of stations has one row for each, and one of readings needs times", quoted(own.id.as_str())))),

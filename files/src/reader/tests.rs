@@ -307,3 +307,25 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn stations_may_come_in_blocks_or_side_by_side() {
+    let options = Options { station: None, ..berlin() };
+    for label in ["Site name,", "Station: "] {
+        let block = |name| format!("{label}{name}\ntime,h2s_ppb\n2026-01-13 08:00,1\n");
+        assert_eq!(words(&read(&(block("a") + &block("b")), &options), 0), ["a", "b"]);
+    }
+    let across = "time,type,a,b\n2026-01-13 08:00,PM10,1,2\n";
+    let options = Options { quantity_column: Some("type".into()), ..options };
+    assert_eq!(words(&read(across, &options), 0), ["a", "b"]);
+    let two = "time,h2s_ppb,,time,nh3_ppb\n2026-01-13 08:00,1,,2026-01-13 09:30,2\n";
+    assert!(refusal(two, &berlin()).contains("a second table"));
+}
+
+#[test]
+fn a_default_unit_is_not_assumed_against_the_evidence() {
+    assert!(refusal("time,temp\n2026-01-13 08:00,75\n", &berlin()).contains("=degF"));
+    let foreign =
+        read("time,PM10,BP,WD\n,mg/Nm3,hPa,deg\n2026-01-13 08:00,1,9999,999\n", &berlin());
+    assert_eq!(foreign, ["north PM10 (mg/Nm3) 2026-01-13T07:00:00Z 1  ok"]);
+}

@@ -18,10 +18,11 @@ use crate::{
     source::{Row, Table},
 };
 
-pub const YEAR: &str = "year yr yyyy yy jahr 年 年份";
-const MONTH: &str = "month mon mo mm monat 月 月份";
-const DAY_OF_MONTH: &str = "day dy dd tag 日";
-const HOUR_OF_DAY: &str = "hour hr hh hours hourending hourbeginning he stunde 时 時 小时 小時";
+pub const YEAR: &str = "year yr yyyy yy jahr ano año 年 年份";
+const MONTH: &str = "month mon mo mm monat mes 月 月份";
+const DAY_OF_MONTH: &str = "day dy dd tag dia día 日";
+const HOUR_OF_DAY: &str =
+    "hour hr hh hours hourending hourbeginning he stunde hora heure 时 時 小时 小時";
 const MINUTE_OF_HOUR: &str = "minute min minutes mn 分 分钟";
 const SECOND_OF_MINUTE: &str = "second sec seconds ss 秒";
 const END: &str = "end ending stop to until 结束 結束";
@@ -34,7 +35,9 @@ fn mostly(rows: &[Row], column: usize, test: impl Fn(&str) -> bool) -> bool {
     let (passed, all) = cells
         .filter(|cell| !cell.is_empty())
         .fold((0, 0), |(passed, all), cell| (passed + usize::from(test(cell)), all + 1));
-    passed > 0 && 2 * passed >= all
+    // A summary below a short table may outnumber its rows.
+    let starts_so = rows.iter().take(2).filter(|row| test(row.cell(column))).count() == 2;
+    passed > 0 && (2 * passed >= all || starts_so && rows.len() < ROWS_TRIED)
 }
 
 /// The offset that a text states with `UTC`, `GMT` or `UTC+8`.
@@ -43,7 +46,7 @@ fn stated_offset(text: &str) -> Option<Millis> {
     let (_, after) = text
         .split_once("utc")
         .or_else(|| text.split_once("gmt"))
-        .filter(|_| Words::of(&text).has("utc gmt"))?;
+        .filter(|_| Words::of(&text).has("utc gmt") && !text.contains("offset_"))?;
     let after = after.trim_start();
     let sign_and_digits = after.split(|letter: char| !"+-:0123456789".contains(letter)).next()?;
     if after.starts_with(['+', '-']) { dates::offset(sign_and_digits) } else { Some(0) }
@@ -254,8 +257,13 @@ pub fn timeline(
             })
             .map(|at| words[at]),
     );
-    let in_title =
-        stated_offset(&statement.join(" ")).filter(|_| !is_local && options.tz.is_none());
+    // Only a title that is plainly about the readings' times overrules `--tz`.
+    let is_plain = Words::of(&title).has("alldata alltimes timesin timesare timezone gmthour");
+    let in_title = stated_offset(&statement.join(" "))
+        .filter(|_| !is_local && (is_plain || options.tz.is_none()));
+    if Words::of(&names).has("lst standard cet eet est cst mst pst mez aest") {
+        notes.push("If these are standard times all year, give --tz as an offset.".into());
+    }
     if let Some(offset) = stated_offset(&names).or_else(|| stated_offset(&units)).or(in_title) {
         timeline.set_offset(offset);
         notes.push(format!(
@@ -274,8 +282,14 @@ pub fn timeline(
     timeline.is_newest_first =
         (rises.min(falls) <= 1 + rises.max(falls) / 20).then_some(falls > rises);
 
-    let runs_to_24 =
-        hours.is_some_and(|hours| counts_hours && hours.contains(&24) && !hours.contains(&0));
+    // As in `2024070124`.
+    let hour_in_date = |row: &Row| {
+        let cell = Some(row.cell(day.columns()[0])).filter(|cell| !cell.contains(':'))?;
+        Some((dates::read(cell)?.1?.time / HOUR) as u32)
+    };
+    let hours = hours.filter(|_| counts_hours);
+    let hours = hours.unwrap_or_else(|| rows.iter().take(2000).filter_map(hour_in_date).collect());
+    let runs_to_24 = hours.contains(&24) && !hours.contains(&0);
     let says_hour_ending =
         title.replace('-', " ").contains("hour ending") || Words::of(&names).has("hourending he");
     let says_end = says_hour_ending

@@ -1,5 +1,7 @@
 //! A name as a list of words, so that `Wind speed`, `windSpeed` and `WIND_SPEED` are alike.
 
+use std::borrow::Cow;
+
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Words(pub Vec<String>);
 
@@ -13,7 +15,7 @@ fn is_chinese(letter: char) -> bool {
 impl Words {
     pub fn of(name: &str) -> Self {
         let (mut words, mut last) = (Vec::<String>::new(), ' ');
-        for letter in name.chars().take(300) {
+        for letter in narrow(name).chars().take(300) {
             let letter = match letter {
                 '₀'..='₉' => char::from_digit(letter as u32 - '₀' as u32, 10).unwrap_or(letter),
                 'ₓ' => 'x',
@@ -86,4 +88,14 @@ pub fn position(names: &[String], wanted: &str) -> Option<usize> {
 #[inline]
 pub fn unguarded(cell: &str) -> &str {
     cell.strip_prefix('\'').filter(|rest| rest.starts_with(crate::csv_out::GUARDED)).unwrap_or(cell)
+}
+
+/// Spells what a Chinese keyboard types in full width, such as `１２：３０`, in ASCII.
+pub fn narrow(text: &str) -> Cow<'_, str> {
+    let plain = |letter: char| match letter {
+        '！'..='～' => char::from_u32(letter as u32 - 0xfee0).unwrap_or(letter),
+        '\u{3000}' | '\u{a0}' | '\u{202f}' => ' ',
+        _ => letter,
+    };
+    if text.is_ascii() { text.into() } else { String::from_iter(text.chars().map(plain)).into() }
 }

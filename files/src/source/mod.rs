@@ -11,6 +11,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+pub use parquet::{is_parquet, parquet_as_csv};
+
 use crate::{Error, Result};
 
 /// What the kind of file, its encoding and its separator are told from.
@@ -49,7 +51,7 @@ pub type Visit<'a> = &'a mut dyn FnMut(&Row) -> Result<ControlFlow<()>>;
 #[derive(Debug, Clone)]
 enum Kind {
     Text(text::Dialect),
-    Sheet(String),
+    Sheet(workbook::Sheet),
     Parquet,
 }
 
@@ -70,7 +72,7 @@ impl Table {
             [b'P', b'K', 3, 4, ..] => {
                 workbook::sheets(path)?.into_iter().map(Kind::Sheet).collect()
             }
-            [b'P', b'A', b'R', b'1', ..] => vec![Kind::Parquet],
+            _ if start.starts_with(parquet::MAGIC) => vec![Kind::Parquet],
             [0xd0, 0xcf, 0x11, 0xe0, ..] => {
                 return Err(Error(
                     "it is an old or a locked Excel file; save it as xlsx, with no password".into(),
@@ -85,7 +87,7 @@ impl Table {
     }
 
     pub fn sheet(&self) -> Option<&str> {
-        if let Kind::Sheet(name) = &self.kind { Some(name) } else { None }
+        if let Kind::Sheet(sheet) = &self.kind { Some(&sheet.name) } else { None }
     }
 
     /// Only there does a leading `'` guard text that looks like a formula.
@@ -108,7 +110,7 @@ impl Table {
                 let size = file.metadata().map_err(Error::unreadable)?.len();
                 dialect.each_row(file, size, &mut visit)
             }
-            Kind::Sheet(name) => workbook::each_row(file, name, &mut visit),
+            Kind::Sheet(sheet) => workbook::each_row(file, sheet, &mut visit),
             Kind::Parquet => parquet::each_row(file, &mut visit),
         }
     }

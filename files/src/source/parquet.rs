@@ -1,6 +1,11 @@
 //! A Parquet file's flat columns.
 
-use std::fs::File;
+use std::{
+    fs::File,
+    io::{Read, Write},
+    ops::ControlFlow,
+    path::Path,
+};
 
 use model::time::{DAY, timestamp};
 use parquet::{
@@ -11,6 +16,29 @@ use parquet::{
 
 use super::{Row, Visit};
 use crate::{Error, Result};
+
+pub const MAGIC: &[u8; 4] = b"PAR1";
+
+/// A damaged one can make its reader use any amount of memory, so a server reads none.
+pub fn is_parquet(path: &Path) -> bool {
+    let mut start = [0; 4];
+    File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *MAGIC
+}
+
+pub fn parquet_as_csv(path: &Path, out: impl Write) -> Result<()> {
+    let failed = |cause| Error(format!("cannot turn it into CSV: {cause}"));
+    let mut out = csv::Writer::from_writer(out);
+    each_row(File::open(path).map_err(Error::unreadable)?, &mut |row| {
+        // The reader of text takes one such mark off.
+        let guarded = |cell: &str| match cell.strip_prefix('\'') {
+            Some(rest) if rest.starts_with(crate::csv_out::GUARDED) => format!("'{cell}"),
+            _ => cell.into(),
+        };
+        out.write_record(row.cells.iter().map(guarded)).map_err(failed)?;
+        Ok(ControlFlow::Continue(()))
+    })?;
+    out.flush().map_err(|cause| failed(cause.into()))
+}
 
 fn damaged(cause: parquet::errors::ParquetError) -> Error {
     Error(format!("cannot read it as Parquet: {cause}"))

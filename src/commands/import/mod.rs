@@ -118,11 +118,17 @@ async fn records(remote: &Remote) -> Result<Vec<ImportRecord>> {
 
 async fn upload(
     remote: &Remote,
-    Import { name, path, options, progress }: Import,
+    Import { name, mut path, options, progress }: Import,
 ) -> Result<ImportReport> {
     let query =
         [serde_html_form::to_string([("name", &name)])?, serde_html_form::to_string(options)?]
             .join("&");
+
+    if files::is_parquet((*path).as_ref()) {
+        let mut text = tempfile::NamedTempFile::new()?;
+        files::parquet_as_csv((*path).as_ref(), &mut text)?;
+        path = Arc::new(text.into_temp_path());
+    }
     let file = tokio::fs::File::open((*path).as_ref()).await?;
     let request = remote
         .request(Method::POST, &format!("imports?{query}"))

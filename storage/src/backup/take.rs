@@ -50,7 +50,9 @@ impl Backup {
         let mut shards = Vec::new();
         for &(shard, slots) in placed.iter().filter(|own| !own.1.is_empty()) {
             let mut snapshot = Database::Shard(shard.primary()?).snapshot().await?;
-            let open = "SELECT count(*) FROM slots WHERE ($1 >> slot) & 1 = 1 AND NOT away";
+            // A primary that has since become a standby may lack what was acknowledged.
+            let open = "SELECT count(*) FROM slots
+                        WHERE ($1 >> slot) & 1 = 1 AND NOT away AND NOT pg_is_in_recovery()";
             if snapshot.number(open, values![slots]).await? != slots.len() as i64 {
                 return Err(Error::Away);
             }

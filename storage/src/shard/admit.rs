@@ -78,6 +78,8 @@ impl Cause {
 enum Fate {
     New,
     Repeat,
+    /// A repeat of an imported reading. This copy is stored, so that it outlasts an undo.
+    Confirms(Point),
     Refused(Cause),
 }
 
@@ -137,7 +139,14 @@ impl<'a> Admission<'a> {
             block.read(quantity, &mut stored)?;
             for (entry, fate) in column {
                 if let Ok(at) = stored.binary_search_by_key(&entry.point.time, |point| point.time) {
-                    *fate = compare(quantity, &entry.point, &stored[at], rules);
+                    let (source, stored) = (entry.point.source, stored[at]);
+                    let confirms = stored.source.is_import() && !source.is_import();
+                    *fate = match compare(quantity, &entry.point, &stored, rules) {
+                        Fate::Repeat if confirms && !matches!(fate, Fate::Repeat) => {
+                            Fate::Confirms(Point { source, ..stored })
+                        }
+                        other => other,
+                    };
                 }
             }
         }
@@ -194,16 +203,26 @@ impl<'a> Admission<'a> {
 }
 
 impl Decision {
-    /// Records the fates in the write's verdict, and leaves the part with only its new entries.
-    pub fn carry_out(self, write: &mut Write, part: usize, encoder: &mut Encoder) {
+    /// Records the fates in the write's verdict, and leaves the part with only the entries to store.
+    /// Returns how many of them are new.
+    pub fn carry_out(self, write: &mut Write, part: usize, encoder: &mut Encoder) -> usize {
         let Part { station, entries, .. } = write.parts[part].clone();
-        let mut kept = entries.start;
+        let (mut kept, mut new, mut confirmed) = (entries.start, 0, None);
         for (at, fate) in entries.clone().zip(self.0) {
             let position = write.order[at];
             match fate {
                 Fate::New => {
                     write.order[kept] = position;
-                    kept += 1;
+                    (kept, new) = (kept + 1, new + 1);
+                }
+                Fate::Confirms(point) => {
+                    let entry = &mut write.batch.entries[position as usize];
+                    let identity = Some((entry.quantity, point.time));
+                    if std::mem::replace(&mut confirmed, identity) != identity {
+                        (entry.point, write.order[kept]) = (point, position);
+                        kept += 1;
+                    }
+                    write.verdict.repeated += 1;
                 }
                 Fate::Repeat => write.verdict.repeated += 1,
                 Fate::Refused(cause) => {
@@ -211,8 +230,9 @@ impl Decision {
                 }
             }
         }
-        if kept < entries.end {
+        if new < entries.len() {
             write.parts[part] = write.encode(encoder, station, entries.start..kept);
         }
+        new
     }
 }

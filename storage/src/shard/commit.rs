@@ -87,27 +87,27 @@ impl Group {
         standing: Standing,
         rules: &Rules,
     ) {
-        if let Some(near) = standing.near {
-            self.examine(writes, (write, part), *near, rules);
-        }
+        let new = match standing.near {
+            Some(near) => self.examine(writes, (write, part), *near, rules),
+            None => writes[write].parts[part].entries.len(),
+        };
         let admitted = &writes[write].parts[part];
-        let count = admitted.entries.len();
-        if count > 0 {
+        if !admitted.entries.is_empty() {
             let previous =
                 self.newest.insert(writes[write].station(admitted).clone(), self.admitted.len());
             self.admitted.push(Admitted { write, part, station: standing.station, previous });
-            writes[write].verdict.stored += count;
+            writes[write].verdict.stored += new;
         }
     }
 
-    /// Settles each reading of a part that may repeat or clash with others.
+    /// Settles each reading of a part that may repeat or clash with others. Returns how many are new.
     fn examine(
         &mut self,
         writes: &mut [Write],
         at: (usize, usize),
         near: Surroundings,
         rules: &Rules,
-    ) {
+    ) -> usize {
         let (write, mut series) = (&writes[at.0], near.series);
         let part = &write.parts[at.1];
         let station = write.station(part);
@@ -138,7 +138,7 @@ impl Group {
             }
         }
         let decision = admission.finish(&mut series, &mut self.series_count);
-        decision.carry_out(&mut writes[at.0], at.1, &mut self.encoder);
+        decision.carry_out(&mut writes[at.0], at.1, &mut self.encoder)
     }
 }
 

@@ -9,11 +9,11 @@ use crate::codec::{
     block::{Codec, Column, Extent, shared_times},
 };
 
-/// Puts overlapping stretches of points in order, and drops the second copy of any.
+/// Puts overlapping stretches of points in order, and drops the second copy of any, or an imported one.
 #[inline]
 pub fn settle(points: &mut Vec<Point>) {
     if !points.is_sorted_by(|a, b| a.time < b.time) {
-        points.sort_by_key(|point| point.time);
+        points.sort_by_key(|point| (point.time, point.source.is_import()));
         points.dedup_by_key(|point| point.time);
     }
 }
