@@ -159,7 +159,7 @@ impl App {
     ) -> Result<Stored> {
         let began = Instant::now();
         loop {
-            self.ingest.wait_for_room().await;
+            self.ingest.make_room_for_import().await;
             let mut stored = self.commit(caller, prepared, None).await?;
             if let Some((entry, cause)) =
                 stored.refused.iter().find(|(_, cause)| cause.is_temporary())

@@ -60,9 +60,12 @@ impl Survey<'_> {
         (0..self.uses.len()).filter(|&column| self.uses[column].is_none())
     }
 
+    pub fn cells(&self, column: usize) -> impl Iterator<Item = &str> + Clone {
+        self.rows.iter().filter(|row| row.width() > 1).map(move |row| row.cell(column))
+    }
+
     pub fn filled(&self, column: usize) -> impl Iterator<Item = &str> + Clone {
-        let rows = self.rows.iter().filter(|row| row.width() > 1);
-        rows.map(move |row| row.cell(column)).filter(|cell| !is_missing(cell))
+        self.cells(column).filter(|cell| !is_missing(cell))
     }
 
     pub fn has_text(&self, column: usize) -> bool {

@@ -12,7 +12,7 @@ use super::{
     markers,
     meaning::Meaning,
     naming::Naming,
-    numbers::Numbers,
+    numbers::{Numbers, is_missing},
     timeline::Timeline,
     words::Words,
 };
@@ -164,10 +164,9 @@ impl Layout {
         match quantity {
             Some(column) => {
                 let names = Vec::from_iter(
-                    survey
-                        .filled(column)
-                        .collect::<HashSet<_>>()
+                    HashSet::<_>::from_iter(survey.cells(column))
                         .into_iter()
+                        .filter(|name| !is_missing(name))
                         .map(|name| (name, None)),
                 );
                 naming.learn(names)?;

@@ -22,7 +22,7 @@ mod times;
 mod units;
 mod words;
 
-use std::{collections::HashSet, ops::ControlFlow, path::Path};
+use std::{ops::ControlFlow, path::Path};
 
 use header::Header;
 use layout::Layout;
@@ -137,11 +137,12 @@ fn survey<'a>(
         .iter()
         .filter_map(|own| own.station.clone())
         .filter(|_| layout.station.is_empty());
-    let named = HashSet::<String>::from_iter(in_rows.chain(above).filter(|name| !name.is_empty()));
-    if named.len() > 1 && options.station.is_some() {
+    let mut names = in_rows.chain(above).filter(|name| !name.is_empty());
+    let first = names.next().unwrap_or_default();
+    let renamed = names.all(|name| name == first).then_some(first);
+    if renamed.is_none() && options.station.is_some() {
         notes.push("The file names several stations, so --station does not apply.".into());
     }
-    let renamed = (named.len() <= 1).then(|| named.into_iter().next().unwrap_or_default());
     let most = header.names.len();
     let widths = match table.is_text() {
         true => (if table.is_split_at_spaces() { most } else { 0 })..=most,
@@ -248,7 +249,7 @@ impl Reader<'_> {
                 take(batch, (number as f64 + progress) / count).map(|()| batch.clear())
             };
             rows.begin_batch();
-            let read = table.each_row(&mut |row| {
+            let read = table.each_row_ahead(&mut |row| {
                 if row.line >= start {
                     rows.read(row, &mut batch, &mut report)?;
                 }

@@ -63,6 +63,9 @@ fn split_number(cell: &str) -> (&str, &str) {
 
 /// The mark that one cell proves, if any.
 pub fn proven_mark(cell: &str) -> Option<DecimalMark> {
+    if cell.bytes().all(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
     let cell = narrow(cell);
     let number = Some(split_number(cell.trim_matches(['(', ')', '-'])).0)
         .filter(|own| own.contains(|digit: char| digit.is_ascii_digit()))?;
@@ -97,11 +100,15 @@ fn number(text: &str, mark: DecimalMark) -> Option<f64> {
 
 /// With either mark.
 pub fn is_number(cell: &str) -> bool {
-    [DecimalMark::Point, DecimalMark::Comma].into_iter().any(|mark| number(cell, mark).is_some())
+    short_number(cell, b'.').is_some()
+        || [DecimalMark::Point, DecimalMark::Comma]
+            .into_iter()
+            .any(|mark| number(cell, mark).is_some())
 }
 
 pub fn is_missing(cell: &str) -> bool {
-    cell.is_empty() || MISSING.split('|').any(|word| word.eq_ignore_ascii_case(cell))
+    let is_word = || MISSING.split('|').any(|word| word.eq_ignore_ascii_case(cell));
+    cell.is_empty() || !cell.ends_with(|last: char| last.is_ascii_digit()) && is_word()
 }
 
 fn compass_point(cell: &str) -> Option<f64> {
@@ -118,7 +125,7 @@ fn compass_point(cell: &str) -> Option<f64> {
 }
 
 /// Most cells are a few digits with a mark, which this reads exactly, and twice as fast as the rest.
-#[inline]
+#[inline(always)]
 fn short_number(cell: &str, mark: u8) -> Option<f64> {
     let (digits, sign) = cell.strip_prefix('-').map_or((cell, 1.0), |rest| (rest, -1.0));
     let (mut whole, mut places) = (0i64, None);
@@ -136,16 +143,24 @@ fn short_number(cell: &str, mark: u8) -> Option<f64> {
 }
 
 impl Numbers {
+    /// If the cell is a short number and no marker.
+    #[inline(always)]
+    pub fn read_plain(&self, cell: &str) -> Option<f64> {
+        let mark = if self.mark == Some(DecimalMark::Comma) { b',' } else { b'.' };
+        short_number(cell, mark).filter(|number| !self.markers.contains(number))
+    }
+
     /// `None` if the cell says that there is no value.
     #[inline]
     pub fn read(&self, cell: &str) -> Result<Option<Value>, Fault> {
-        let mark = if self.mark == Some(DecimalMark::Comma) { b',' } else { b'.' };
-        let value = match short_number(cell, mark) {
+        Ok(match self.read_plain(cell) {
             Some(number) => Some(Value { number, flag: Flag::Ok, unit: None }),
             None if cell.is_empty() => None,
-            None => self.read_other(narrow(cell).trim())?,
-        };
-        Ok(value.filter(|value| !self.markers.contains(&value.number)))
+            None => {
+                let value = self.read_other(narrow(cell).trim())?;
+                value.filter(|value| !self.markers.contains(&value.number))
+            }
+        })
     }
 
     fn read_other(&self, cell: &str) -> Result<Option<Value>, Fault> {

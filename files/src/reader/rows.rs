@@ -43,8 +43,8 @@ pub struct Memory {
     /// For each column with a quantity and a unit of its own, within the present batch.
     columns: Vec<Option<Target>>,
     /// By column, and the cells of quantity and unit; within the present batch too.
-    targets: HashMap<String, Option<Target>>,
-    key: String,
+    targets: HashMap<Vec<u8>, Option<Target>>,
+    key: Vec<u8>,
     statuses: [HashMap<String, Status>; 2],
     /// Each series' last time, and how many rows have had it.
     repeats: HashMap<String, (Millis, Millis)>,
@@ -240,16 +240,12 @@ impl Rows<'_> {
         }
         let key = &mut self.memory.key;
         key.clear();
-        key.extend(
-            [column, beside.map_or(0, |unit| unit as usize)]
-                .map(|number| char::from_u32(number as u32).unwrap_or_default()),
-        );
-        key.extend(
-            cells
-                .into_iter()
-                .flatten()
-                .flat_map(|at| [row.cells.get(at).unwrap_or_default(), "\0"]),
-        );
+        key.extend([column as u8, (column >> 8) as u8, (column >> 16) as u8]);
+        key.push(beside.map_or(u8::MAX, |unit| unit as u8));
+        for at in cells.into_iter().flatten() {
+            key.extend_from_slice(row.cells.get(at).unwrap_or_default().as_bytes());
+            key.push(0);
+        }
         if let Some(known) = self.memory.targets.get(key) {
             return Ok(*known);
         }
@@ -353,6 +349,20 @@ impl Rows<'_> {
         }
         let (mut of_row, line) = (None, row.line.min(u32::MAX.into()) as u32);
         for column in 0..self.layout.values.len() {
+            // Most cells are a plain number, in a column that says all the rest.
+            let own = &self.layout.values[column];
+            if let (Some((station, time)), Some((quantity, unit))) =
+                (of_row, self.memory.columns[column])
+                && own.status_at.is_none()
+                && own.after.is_none()
+                && own.station.is_none()
+                && let Some(value) =
+                    own.numbers.read_plain(row.cells.get(own.at).unwrap_or_default())
+            {
+                let point = Point { time, value, source: SourceId(0), unit, flag: Flag::Ok };
+                batch.entries.push(Entry { station, quantity, line, point });
+                continue;
+            }
             let (quantity, point) = match self.reading(row, column, batch, report) {
                 Ok(Some(reading)) => reading,
                 Ok(None) => {

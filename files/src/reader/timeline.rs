@@ -57,6 +57,8 @@ pub struct Timeline {
     pass: Option<Pass>,
     /// Rows come by the thousand for each day.
     last_day: (String, Millis),
+    /// And often by the hundred for each time.
+    last_cell: (String, Clock),
     /// Clock times that are known to have this offset.
     steady: (Range<Millis>, Millis),
     folds: HashMap<(String, Millis), Fold>,
@@ -80,6 +82,7 @@ impl Timeline {
             zone: options.tz.clone(),
             pass: options.repeated_hour,
             last_day: ("\0".into(), 0),
+            last_cell: ("\0".into(), Clock::default()),
             steady: (0..0, 0),
             folds: HashMap::default(),
         }
@@ -155,7 +158,14 @@ impl Timeline {
     #[inline]
     pub fn clock_of(&mut self, row: &Row) -> Result<Clock, Fault> {
         let mut shown = match self.day {
-            DayFrom::Cell(column) => self.read_cell(row.cell(column), row)?,
+            DayFrom::Cell(column) => {
+                let cell = row.cell(column);
+                if cell != self.last_cell.0 {
+                    self.last_cell.1 = self.read_cell(cell, row)?;
+                    cell.clone_into(&mut self.last_cell.0);
+                }
+                self.last_cell.1
+            }
             DayFrom::Parts(columns) => {
                 let [year, month, day] = columns.map(|column| row.cell(column));
                 let day = Day::of_parts(year, month, day).ok_or_else(|| self.unreadable(row))?;

@@ -63,7 +63,8 @@ impl Words {
         let is_in = |run: &str, term: &str| {
             run == term || (term.starts_with(is_chinese) && run.contains(term))
         };
-        self.runs().any(|(_, run)| terms.split(' ').any(|term| is_in(&run, term)))
+        let runs = Vec::from_iter(self.runs().map(|own| own.1));
+        terms.split(' ').any(|term| runs.iter().any(|run| is_in(run, term)))
     }
 
     pub fn without(&self, terms: &str) -> Self {

@@ -1,5 +1,6 @@
 //! A file's tables, as rows of text.
 
+mod ahead;
 mod parquet;
 mod text;
 mod workbook;
@@ -46,7 +47,7 @@ impl Row {
     }
 }
 
-pub type Visit<'a> = &'a mut dyn FnMut(&Row) -> Result<ControlFlow<()>>;
+pub type Visit<'a> = &'a mut dyn FnMut(&mut Row) -> Result<ControlFlow<()>>;
 
 #[derive(Debug, Clone)]
 enum Kind {
@@ -103,8 +104,9 @@ impl Table {
     /// Leaves out empty rows.
     pub fn each_row(&self, visit: Visit) -> Result<()> {
         let file = File::open(&self.path).map_err(Error::unreadable)?;
-        let mut visit =
-            |row: &Row| if row.width() == 0 { Ok(ControlFlow::Continue(())) } else { visit(row) };
+        let mut visit = |row: &mut Row| {
+            if row.width() == 0 { Ok(ControlFlow::Continue(())) } else { visit(row) }
+        };
         match &self.kind {
             Kind::Text(dialect) => {
                 let size = file.metadata().map_err(Error::unreadable)?.len();
@@ -120,7 +122,10 @@ impl Table {
         const BYTES: usize = 4 << 20;
         let (mut rows, mut bytes) = (Vec::new(), 0);
         self.each_row(&mut |row| {
-            rows.push(Row { cells: row.cells.iter().collect(), ..*row });
+            let mut cells =
+                csv::StringRecord::with_capacity(row.cells.as_slice().len(), row.cells.len());
+            cells.extend(&row.cells);
+            rows.push(Row { cells, ..*row });
             bytes += row.cells.as_slice().len() + row.cells.len();
             let is_enough = rows.len() >= count || bytes >= BYTES;
             Ok(if is_enough { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })

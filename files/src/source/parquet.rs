@@ -72,7 +72,7 @@ pub fn each_row(file: File, visit: Visit) -> Result<()> {
     let mut row =
         Row { line: 1, progress: 0.0, cells: columns.iter().map(|column| column.name()).collect() };
     let mut records = reader.get_row_iter(None).map_err(damaged)?;
-    while visit(&row)?.is_continue()
+    while visit(&mut row)?.is_continue()
         && let Some(record) = records.next()
     {
         row.cells.clear();

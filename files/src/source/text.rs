@@ -128,7 +128,7 @@ impl Dialect {
             if self.separator == b' ' {
                 row.cells = without_gaps(&row.cells);
             }
-            if visit(&row)?.is_break() {
+            if visit(&mut row)?.is_break() {
                 break;
             }
         }

@@ -156,7 +156,7 @@ pub fn each_row(file: File, sheet: &Sheet, visit: Visit) -> Result<()> {
         let (line, column) = (u64::from(cell.get_position().0) + 1, cell.get_position().1 as usize);
         if line != row.line {
             spans.fill(&mut row);
-            if visit(&row)?.is_break() {
+            if visit(&mut row)?.is_break() {
                 return Ok(());
             }
             row.cells.clear();
@@ -169,5 +169,5 @@ pub fn each_row(file: File, sheet: &Sheet, visit: Visit) -> Result<()> {
         }
     }
     spans.fill(&mut row);
-    visit(&row).map(drop)
+    visit(&mut row).map(drop)
 }

@@ -1,7 +1,10 @@
 //! Decides when to seal, and holds writes back when sealing falls behind.
 
 use std::{
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::{Duration, Instant},
 };
 
@@ -18,6 +21,8 @@ use crate::Error;
 /// being tiny.
 const HEAD_BYTES: usize = 6 << 20;
 const HEAD_BYTES_A_STATION: usize = 1024;
+/// An import fills whole chunks at once, which then need no merging.
+const HEAD_BYTES_IMPORTING: usize = 18 << 20;
 const LONGEST_HEAD: usize = 4096;
 /// A pause this long after a burst of writes is a good moment to seal.
 const QUIET: Duration = Duration::from_millis(250);
@@ -34,29 +39,27 @@ pub fn overloaded() -> Error {
     )
 }
 
-fn budget(backlog: &Backlog) -> usize {
-    HEAD_BYTES + backlog.stations * HEAD_BYTES_A_STATION
-}
-
-fn is_full(backlog: &Backlog) -> bool {
-    backlog.bytes >= budget(backlog) || backlog.longest_head >= LONGEST_HEAD
-}
-
 #[derive(Debug)]
 pub struct Sealer {
     shard: Arc<Shard>,
     wake: Notify,
+    is_importing: AtomicBool,
     /// Why the last seal failed, if it did.
     failure: watch::Sender<Option<String>>,
 }
 
 impl Sealer {
     pub fn new(shard: Arc<Shard>) -> Self {
-        Self { shard, wake: Notify::new(), failure: watch::Sender::new(None) }
+        Self {
+            shard,
+            wake: Notify::new(),
+            is_importing: false.into(),
+            failure: watch::Sender::new(None),
+        }
     }
 
     pub fn wake_if_due(&self) {
-        if is_full(&self.shard.backlog()) {
+        if self.is_full(&self.shard.backlog()) {
             self.wake.notify_one();
         }
     }
@@ -66,7 +69,7 @@ impl Sealer {
         let began = Instant::now();
         loop {
             let backlog = self.shard.backlog();
-            if backlog.bytes < budget(&backlog) * 3 / 2 {
+            if backlog.bytes < self.budget(&backlog) * 3 / 2 {
                 return Ok(());
             }
             if let Some(cause) = self.failure.borrow().clone() {
@@ -79,6 +82,20 @@ impl Sealer {
         }
     }
 
+    /// The head may be larger until a seal has emptied it.
+    pub fn expect_import(&self) {
+        self.is_importing.store(true, Relaxed);
+    }
+
+    fn budget(&self, backlog: &Backlog) -> usize {
+        let least = if self.is_importing.load(Relaxed) { HEAD_BYTES_IMPORTING } else { HEAD_BYTES };
+        least + backlog.stations * HEAD_BYTES_A_STATION
+    }
+
+    fn is_full(&self, backlog: &Backlog) -> bool {
+        backlog.bytes >= self.budget(backlog) || backlog.longest_head >= LONGEST_HEAD
+    }
+
     pub async fn run(self: Arc<Self>, stopping: CancellationToken) {
         let (mut sealed_at, mut seen, mut has_slack) =
             (Instant::now(), self.shard.sequence(), true);
@@ -88,13 +105,14 @@ impl Sealer {
             let (backlog, sequence) = (self.shard.backlog(), self.shard.sequence());
             let quiet = std::mem::replace(&mut seen, sequence) == sequence;
             let old = sealed_at.elapsed() >= oldest;
-            let after_burst = quiet && backlog.bytes >= budget(&backlog) / 32;
+            let after_burst = quiet && backlog.bytes >= self.budget(&backlog) / 32;
             let retry = self.failure.borrow().is_some();
-            if backlog.has_commits && (is_full(&backlog) || after_burst || old || retry) {
+            if backlog.has_commits && (self.is_full(&backlog) || after_burst || old || retry) {
                 if !self.seal().await {
                     stopping.run_until_cancelled(sleep(RETRY)).await;
                 }
                 (sealed_at, has_slack, oldest) = (Instant::now(), true, OLDEST_HEAD);
+                self.is_importing.fetch_and(self.shard.backlog().bytes >= HEAD_BYTES, Relaxed);
             }
             // Under load the free pages are about to be used again.
             if has_slack && (quiet || old) {

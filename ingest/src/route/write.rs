@@ -181,7 +181,8 @@ impl Ingest {
 
     /// For a sender that is in no hurry, and would rather not be turned away. On one machine it
     /// returns once the head has room, or sealing is failing.
-    pub async fn wait_for_room(&self) {
+    pub async fn make_room_for_import(&self) {
+        self.sole_tenure().inspect(|tenure| tenure.sealer.expect_import());
         while let Some(tenure) = self.sole_tenure()
             && let Err(Error::Busy(_)) = tenure.sealer.wait_for_room().await
         {}

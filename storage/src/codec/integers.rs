@@ -23,6 +23,8 @@ const RICE: u8 = 16;
 const UNSMOOTHED: u8 = 7;
 const RICE_FROM: usize = 16;
 const MAX_SMOOTHING: u8 = 4;
+/// Up to 32 bins. Noise around an average needs no more, and finding more is slow.
+const PCO_LEVEL: usize = 5;
 
 /// In 256ths. Wrapping is harmless, since the decoder wraps alike.
 struct Average {
@@ -113,8 +115,10 @@ fn write_dense(out: &mut Vec<u8>, values: &[i64]) {
     if !is_long {
         return rice::write(out, &distances);
     }
-    let config =
-        ChunkConfig::default().with_mode_spec(ModeSpec::Classic).with_delta_spec(DeltaSpec::NoOp);
+    let config = ChunkConfig::default()
+        .with_compression_level(PCO_LEVEL)
+        .with_mode_spec(ModeSpec::Classic)
+        .with_delta_spec(DeltaSpec::NoOp);
     let packed = standalone::simple_compress(&distances, &config).expect("the settings are valid");
     varint::put_bytes(out, &packed);
 }
