@@ -69,7 +69,7 @@ class Chores(Trial):
         """A trigger keeps it from changing the map, once the slot has left its source."""
         catalog = self.bed.primary("a")
         schema = catalog.patroni()["scope"].removesuffix("-a") + "_catalog"
-        balancer = self.balancer_at("copying", *drain, "--rate", "0.01")
+        balancer = self.balancer_at("% slot", *drain, "--rate", "0.01")
         refusal = self.bed.operate("balance", check=False).stderr
         assert "the cluster's lock is held by" in refusal, refusal
         balancer.kill()
