@@ -53,7 +53,8 @@ class Part:
             command += ["unshare", "--map-user=1", "--map-group=1"]
             command += ["setpriv", "--pdeathsig", "TERM", *self.setting("ExecStart")[0].split()]
             with (self.config / "log").open("a") as log:
-                options = {"env": ENVIRONMENT, "stdout": log, "stderr": log}
+                own = dict(line.split("=") for line in self.setting("Environment"))
+                options = {"env": ENVIRONMENT | own, "stdout": log, "stderr": log}
                 self.popen = subprocess.Popen(command, cwd=self.config, umask=0o077, **options)
 
     def log(self):

@@ -41,7 +41,8 @@ pub fn unit(part: &str, Service { kind, place, command, .. }: &Service) -> Strin
         Kind::Node => (
             "airshed",
             " airshed-zookeeper.service",
-            format!("EnvironmentFile=-{config}/environment\n"),
+            // Each failover starts threads, and glibc would keep freed memory apart for each.
+            format!("Environment=MALLOC_ARENA_MAX=1\nEnvironmentFile=-{config}/environment\n"),
         ),
     };
     format!(
