@@ -62,13 +62,21 @@ impl Timings {
         self.0.push(began.elapsed().as_secs_f64() * 1000.0);
         outcome
     }
+
+    pub fn percentile(&self, percent: usize) -> f64 {
+        let mut sorted = self.0.clone();
+        sorted.sort_by(f64::total_cmp);
+        sorted[sorted.len() * percent / 100]
+    }
 }
 
 impl std::fmt::Display for Timings {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let mut sorted = self.0.clone();
-        sorted.sort_by(f64::total_cmp);
-        let at = |percent: usize| sorted[sorted.len() * percent / 100];
-        write!(f, "median {:.2} ms, 99th percentile {:.2} ms", at(50), at(99))
+        write!(
+            f,
+            "median {:.2} ms, 99th percentile {:.2} ms",
+            self.percentile(50),
+            self.percentile(99)
+        )
     }
 }

@@ -11,6 +11,7 @@ mod history;
 mod link;
 mod load;
 mod mqtt;
+mod quality;
 mod replicated;
 mod servers;
 mod writes;
@@ -58,6 +59,12 @@ async fn main() {
     }
     if wanted("export") {
         files::export().await;
+    }
+    if wanted("calibrations") {
+        quality::a_year_under_calibrations().await;
+    }
+    if wanted("health") {
+        quality::health_of_small_and_large_sites().await;
     }
     if wanted("real") {
         history::real_series().await;

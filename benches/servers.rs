@@ -144,8 +144,10 @@ impl Connection {
 
     /// For replies that state their length.
     pub async fn request(&mut self, method: &str, path: &str, body: &[u8]) -> (u16, Vec<u8>) {
+        let kind = if body.starts_with(b"{") { "application/json" } else { "text/plain" };
         let headers = format!(
-            "Host: bench\r\nAuthorization: Token {TOKEN}\r\nContent-Length: {}",
+            "Host: bench\r\nAuthorization: Token {TOKEN}\r\nContent-Type: {kind}\r\n\
+             Content-Length: {}",
             body.len()
         );
         let head = format!("{method} {path} HTTP/1.1\r\n{headers}\r\n\r\n");

@@ -34,7 +34,14 @@ fn listener(app: &App, address: SocketAddr, tls: Option<&Tls>) -> Result<Listene
     let (app, max_packet_bytes) = (app.clone(), app.settings().limits.line_bytes);
     let access = move |_user: &str, password: &[u8]| {
         let caller = app.authenticate(str::from_utf8(password).ok()?).ok()?;
-        caller.role.may(Permission::CreateStations).then(|| Grant::for_all(&caller.name))
+        let station = match &caller.scope.stations {
+            None => None,
+            Some(one) if one.len() == 1 => one.first().cloned(),
+            // A grant cannot be kept to several.
+            Some(_) => return None,
+        };
+        let may_write = caller.may(Permission::Write) && caller.may(Permission::CreateStations);
+        may_write.then(|| Grant { name: caller.name.to_string(), station })
     };
     Ok(Listener {
         address,

@@ -5,7 +5,7 @@ use reqwest::{Method, blocking::Response};
 use crate::harness::{Process, Server, TOKEN, client, eventually, free_address, path, problem};
 
 #[test]
-fn every_route_but_health_is_closed() {
+fn every_route_but_health_and_sign_in_is_closed() {
     let server = Server::start();
     let document = server.json("/api/v1/openapi.json");
     let documented = document["paths"].as_object().unwrap().iter().flat_map(|(route, methods)| {
@@ -32,7 +32,11 @@ fn every_route_but_health_is_closed() {
     assert!(routes.len() > 20);
     for (method, route) in routes {
         let request = || server.anonymous(method.parse().unwrap(), &route);
-        let expected = if route == "/health" { 200 } else { 401 };
+        let expected = match &*route {
+            "/health" => 200,
+            "/api/v1/sign-in" => 400,
+            _ => 401,
+        };
         assert_eq!(request().send().unwrap().status(), expected, "{method} {route}");
         assert_eq!(
             request().bearer_auth("wrong").send().unwrap().status(),

@@ -1,14 +1,10 @@
-use model::{Flag, Quantity, Reading, Unit};
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::harness::{START, Server};
+use crate::harness::{START, Server, at, minutes};
 
-fn minutes(range: std::ops::Range<i64>, value: f64) -> impl Iterator<Item = (i64, f64)> {
-    range.map(move |minute| (minute * 60, value))
-}
-
-fn first(series: &Value, statistics: &[&str]) -> Vec<f64> {
+/// Of the first bucket, to three decimals.
+pub fn first(series: &Value, statistics: &[&str]) -> Vec<f64> {
     statistics
         .iter()
         .map(|name| (series[name][0].as_f64().unwrap() * 1000.0).round() / 1000.0)
@@ -60,69 +56,6 @@ fn days_follow_the_sites_clock_through_its_changes() {
 }
 
 #[test]
-fn a_burst_does_not_bias_the_mean() {
-    let mut server = Server::start();
-    server.write_series("voc", minutes(0..50, 10.0).chain((300..360).map(|n| (n * 10, 100.0))));
-    server.in_every_state(|api| {
-        let hour = api.series("aggregates?step=1h&stats=mean,count,coverage,p0,p45.5,p100");
-        assert_eq!(
-            first(&hour, &["mean", "count", "coverage", "p0", "p45.5", "p100"]),
-            [25.0, 110.0, 1.0, 10.0, 63.55, 100.0]
-        );
-    });
-}
-
-#[test]
-fn flagged_readings_are_shown_but_do_not_count() {
-    let mut server = Server::start();
-    let reading = |minute: i64| {
-        let (value, flag) = match minute {
-            0..3 => (Some(60.0), Flag::Warmup),
-            3..5 => (None, Flag::Fault),
-            5..10 => (Some(-2.0), Flag::TimeEstimated),
-            _ => (Some(10.0), Flag::Ok),
-        };
-        let (station, time) = ("north".parse().unwrap(), (START + minute * 60) * 1000);
-        Reading {
-            station,
-            quantity: Quantity::LEL,
-            time,
-            value,
-            unit: Unit::PercentLel,
-            flag,
-            device: "a".into(),
-        }
-    };
-    assert_eq!(server.uplink(&Vec::from_iter((0..60).map(reading)))["exceptions"], json!([]));
-    server.in_every_state(|api| {
-        assert_eq!(
-            first(&api.series("aggregates?step=1h"), &["mean", "max", "count", "coverage"]),
-            [8.909, 10.0, 55.0, 0.917]
-        );
-        let readings = api.series("readings?from=2026-01-01T00:02:00Z&to=2026-01-01T00:04:00Z");
-        assert_eq!(
-            (&readings["value"], &readings["flag"]),
-            (&json!([60.0, null]), &json!(["warmup", "fault"]))
-        );
-    });
-}
-
-#[test]
-fn directions_are_averaged_as_vectors() {
-    let mut server = Server::start();
-    server.write_series("wind_direction", [(0, 350.0), (60, 10.0), (3600, 90.0), (3660, 270.0)]);
-    server.write_series("wind_speed", [(0, 2.0), (60, 2.0), (3600, 1.0), (3660, 5.0)]);
-    server.in_every_state(|api| {
-        let hours = |quantity| {
-            api.series(&format!("aggregates?quantity={quantity}&step=1h&stats=mean,resultant"))
-        };
-        assert_eq!(hours("wind_direction")["mean"], json!([0.0, null]));
-        assert_eq!(hours("wind_direction")["resultant"], json!([0.0, 270.0]));
-        assert_eq!(hours("wind_speed")["resultant"][1], 2.0);
-    });
-}
-
-#[test]
 fn coverage_goes_by_the_usual_or_the_declared_period() {
     let mut server = Server::start();
     server.write_series("nh3", (0..96).filter(|n| ![1, 2, 3].contains(n)).map(|n| (n * 900, 1.0)));
@@ -157,4 +90,41 @@ fn coverage_follows_a_series_own_beat() {
             ["quantity=jittery&step=1d", "quantity=odd&step=1d", "quantity=filled&step=1h"];
         assert_eq!(queries.map(coverage), [1.0, 0.75, 0.5]);
     });
+}
+
+#[test]
+fn rolling_windows_lie_within_the_period_and_export_alike() {
+    let mut server = Server::start();
+    server.write_series(
+        "h2s",
+        (0..12).filter(|hour| *hour != 2).map(|hour| (hour * 3600, hour as f64)),
+    );
+    server.write_series("wind_direction", [(0, 350.0), (3600, 10.0)]);
+    server.in_every_state(|api| {
+        let query = format!("step=1h&window=8h&from={}&to={}", at(0), at(600));
+        let windows = api.series(&format!("aggregates?{query}"));
+        assert_eq!(
+            first(&windows, &["mean", "min", "max", "count", "coverage"]),
+            [3.714, 0.0, 7.0, 7.0, 0.875]
+        );
+        assert_eq!(windows["max"], json!([7.0, 8.0, 9.0]));
+        assert_eq!(
+            api.series(&format!("aggregates?{query}&quantity=wind_direction"))["mean"],
+            json!([0.0, 10.0])
+        );
+        let text = |path: String| api.get(&path).text().unwrap();
+        let csv = text(format!("/api/v1/aggregates?{query}&format=csv"));
+        assert!(
+            csv.contains("north,h2s,2026-01-01T01:00:00Z,2026-01-01T09:00:00Z,ppm,4.857"),
+            "{csv}"
+        );
+        assert_eq!(csv, text(format!("/api/v1/export?{query}")));
+    });
+    for wrong in ["step=1h&window=90m", "step=1h&window=8h&stats=p98", "step=10s&window=1m"] {
+        assert!(
+            server
+                .refusal(Method::GET, &format!("/api/v1/aggregates?{wrong}"), json!({}))
+                .contains("rolling")
+        );
+    }
 }

@@ -3,14 +3,20 @@
 
 mod access;
 mod aggregates;
+mod calibration;
+mod checks;
 mod devices;
 mod durability;
 mod field;
 mod files;
 mod harness;
+mod installs;
+mod limits;
 mod link;
 mod management;
+mod meaning;
 mod mistakes;
+mod people;
 mod reading;
 mod tools;
 mod writing;

@@ -16,6 +16,8 @@ pub enum Error {
     /// Too much is being asked at once. Worth trying again.
     #[error("{0}")]
     Busy(String),
+    #[error("too many wrong passwords for this name; try again in {seconds} s")]
+    Throttled { seconds: i64 },
     /// Storage is failing. Worth trying again.
     #[error("{0}")]
     Unavailable(String),

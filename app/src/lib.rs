@@ -5,12 +5,18 @@ mod access;
 mod audit;
 mod backup;
 mod cluster;
+mod devices;
 mod error;
 mod exporting;
 mod gateways;
 mod importing;
+mod input;
+mod limits;
 mod live;
+mod overlays;
+mod quality;
 mod reading;
+mod register;
 mod settings;
 mod stations;
 mod writing;
@@ -22,8 +28,8 @@ use std::{
 };
 
 pub use access::{
-    CODE_DAYS, Caller, Invitation, MIN_PASSWORD_CHARS, Permission, Role, SESSION_DAYS, Token,
-    check_admin_token,
+    CODE_DAYS, Caller, Invitation, MIN_PASSWORD_CHARS, Permission, Person, PersonChange, Role,
+    SESSION_DAYS, Scope, Token, check_admin_token,
 };
 pub use audit::AuditRecord;
 pub use backup::Download;
@@ -31,6 +37,7 @@ pub use cluster::{
     Balancing, ClusterSettings, ClusterStatus, MoveStatus, NodeStatus, Operator, Progress,
     ShardMember, ShardStatus, SlotStatus,
 };
+pub use devices::{Device, DeviceDetails, Install, NewInstall, Refiled, Sensor, Stay};
 pub use error::{Error, Result};
 pub use exporting::Export;
 pub use gateways::{
@@ -39,8 +46,16 @@ pub use gateways::{
 pub use importing::{Import, ImportRecord, ImportReport, ImportState};
 pub use ingest::CALL_PATH;
 use ingest::{Ingest, compute};
+pub use input::Time;
+pub use limits::{
+    Compliance, Doubt, Judged, JudgedPeriod, Limit, LimitRecord, Listed, StationCompliance, Verdict,
+};
 pub use live::{Event, Stream};
+pub use overlays::{
+    CalibrationTerms, NewOverlay, Overlay, OverlayKind, OverlayRecord, Placed, Signature, SpanCheck,
+};
 pub use protocols::line_protocol::Precision;
+pub use quality::{Collocation, CollocationStudy, Explanation, NewCorrection, Suggestion, Visit};
 pub use query::Sink;
 pub use reading::SHORTEST_SILENCE;
 pub use settings::{Limits, Settings, Site};
@@ -69,10 +84,14 @@ pub struct Parts {
     cluster: Option<cluster::Clustered>,
     access: access::Access,
     stations: stations::Registry,
+    register: register::Copy,
+    /// Readings move between stations for one change at a time.
+    refiling: tokio::sync::Mutex<()>,
     sources: writing::Sources,
     write_seats: writing::Seats,
     import_seats: Arc<Semaphore>,
     export_seats: Arc<Semaphore>,
+    analysis_seats: Semaphore,
     backups: backup::Backups,
     phase: watch::Sender<Phase>,
     /// Wakes the check-ins that are being held.
@@ -80,7 +99,7 @@ pub struct Parts {
     started: model::Millis,
 }
 
-enum Install {
+enum Setup {
     Folder(std::path::PathBuf),
     Cluster(cluster::Clustered),
 }
@@ -113,8 +132,12 @@ impl App {
         let folder = DataFolder::open(data)?;
         let catalog = Catalog::open(&folder).await?;
         let ingest = Ingest::alone(folder, url, settings.rules()).await?;
-        let app = Self::new(catalog, ingest, settings, admin_token, Install::Folder(data.into()))?;
-        app.refresh_copies().await.map(|()| app)
+        let app = Self::new(catalog, ingest, settings, admin_token, Setup::Folder(data.into()))?;
+        app.refresh_copies().await?;
+        if let Err(error) = app.deliver_parcels(true).await {
+            tracing::warn!("readings are waiting to move to another station: {error}");
+        }
+        Ok(app)
     }
 
     /// Its copies of the catalog are still empty.
@@ -123,11 +146,11 @@ impl App {
         ingest: Ingest,
         settings: Settings,
         admin_token: Option<&str>,
-        install: Install,
+        setup: Setup,
     ) -> Result<Self> {
-        let (folder, cluster) = match install {
-            Install::Folder(folder) => (Some(folder), None),
-            Install::Cluster(cluster) => (None, Some(cluster)),
+        let (folder, cluster) = match setup {
+            Setup::Folder(folder) => (Some(folder), None),
+            Setup::Cluster(cluster) => (None, Some(cluster)),
         };
         Ok(Self(Arc::new(Parts {
             settings: RwLock::new(settings.clone().into()),
@@ -139,7 +162,10 @@ impl App {
             cluster,
             access: access::Access::new(admin_token)?,
             stations: Default::default(),
+            register: Default::default(),
+            refiling: Default::default(),
             sources: Default::default(),
+            analysis_seats: Semaphore::new(ingest::seats()),
             write_seats: writing::Seats::new(ingest::seats()),
             import_seats: Semaphore::new(ingest::seats()).into(),
             export_seats: Semaphore::new(2 * ingest::seats()).into(),
@@ -153,6 +179,7 @@ impl App {
     /// From now on the node reports itself healthy.
     pub fn begin_serving(&self) {
         self.phase.send_replace(Phase::Serving);
+        tokio::spawn(self.clone().keep_readings_filed());
     }
 
     /// Ends the live streams, which would otherwise keep their connections open for ever.

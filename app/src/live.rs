@@ -4,7 +4,7 @@ use ingest::{Follower, Update};
 use model::Point;
 use query::Selection;
 
-use crate::{App, Caller, Permission, Phase, Result, Sink};
+use crate::{App, Caller, Phase, Result, Sink};
 
 const HEARTBEAT: Duration = Duration::from_secs(10);
 
@@ -32,7 +32,7 @@ impl App {
         selection: Selection,
         after: Option<&str>,
     ) -> Result<Stream> {
-        caller.require(Permission::Read)?;
+        let selection = caller.narrow(selection)?;
         let follower = self.ingest.follow(selection, after).await?;
         Ok(Stream { app: self.clone(), caller: caller.clone(), follower })
     }

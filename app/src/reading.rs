@@ -2,9 +2,14 @@
 
 use ingest::{Aggregates, Latest, Readings};
 use model::{Millis, Point, Slots, time::MINUTE};
-use query::{Aggregated, Bookmark, Grouping, Page, Selection, Series, Sink};
+use query::{Aggregated, Bookmark, Grouping, Page, Selection, Series, Shown, Sink};
 
-use crate::{App, Caller, Permission, Result};
+use tokio::sync::SemaphorePermit;
+
+use crate::{App, Caller, Error, Permission, Result};
+
+const PAGE_ROWS: usize = 250_000;
+const WAIT_FOR_SEAT: std::time::Duration = std::time::Duration::from_secs(30);
 
 /// A series is silent once it has missed this many reports.
 const MISSED_REPORTS: Millis = 3;
@@ -20,6 +25,7 @@ impl App {
             period: query::ALL_TIME,
             unit: None,
             reference_temperature: self.settings().site.reference_temperature,
+            shown: Shown::Corrected,
             slots: Slots::ALL,
         }
     }
@@ -31,8 +37,26 @@ impl App {
         page: Page,
         sink: S,
     ) -> Result<(S, Option<Bookmark>)> {
-        caller.require(Permission::Read)?;
+        let selection = caller.narrow(selection)?;
         Ok(self.ingest.ask(Latest, selection, page, sink).await?)
+    }
+
+    /// Each selected series, with its newest reading.
+    pub async fn newest(
+        &self,
+        caller: &Caller,
+        selection: Selection,
+    ) -> Result<Vec<(Series, Point)>> {
+        let (found, _) = self.latest(caller, selection, Page::ALL, Vec::new()).await?;
+        Ok(found.into_iter().map(|(series, points): (_, Vec<Point>)| (series, points[0])).collect())
+    }
+
+    /// For an answer that takes many queries.
+    pub(crate) async fn analysis_seat(&self) -> Result<SemaphorePermit<'_>> {
+        let seat = tokio::time::timeout(WAIT_FOR_SEAT, self.analysis_seats.acquire()).await;
+        let seat =
+            seat.map_err(|_| Error::Busy("too many analyses are running; try again".into()))?;
+        Ok(seat.expect("it is never closed"))
     }
 
     pub async fn readings<S: Sink<[Point]>>(
@@ -42,7 +66,7 @@ impl App {
         page: Page,
         sink: S,
     ) -> Result<(S, Option<Bookmark>)> {
-        caller.require(Permission::Read)?;
+        let selection = caller.narrow(selection)?;
         Ok(self.ingest.ask(Readings, selection, page, sink).await?)
     }
 
@@ -54,11 +78,30 @@ impl App {
         page: Page,
         sink: S,
     ) -> Result<(S, Option<Bookmark>)> {
-        caller.require(Permission::Read)?;
+        let selection = caller.narrow(selection)?;
         Ok(self
             .ingest
             .ask(Aggregates(grouping, self.stations.periods()), selection, page, sink)
             .await?)
+    }
+
+    /// Hands the sink every page. A series may come in several pieces.
+    pub(crate) async fn all_aggregates<S: Sink<Aggregated>>(
+        &self,
+        caller: &Caller,
+        selection: &Selection,
+        grouping: &Grouping,
+        mut sink: S,
+    ) -> Result<S> {
+        let mut start = None;
+        loop {
+            let page = Page { start, rows: PAGE_ROWS };
+            (sink, start) =
+                self.aggregates(caller, selection.clone(), grouping.clone(), page, sink).await?;
+            if start.is_none() {
+                return Ok(sink);
+            }
+        }
     }
 
     /// For each series, the longest wait between its readings that is not yet a gap or a silence.
@@ -67,7 +110,7 @@ impl App {
         caller: &Caller,
         series: &[&Series],
     ) -> Result<Vec<Millis>> {
-        caller.require(Permission::Read)?;
+        series.iter().try_for_each(|own| caller.require_at(Permission::Read, &own.station))?;
         let (declared, usual) = (self.stations.periods(), self.ingest.usual_gaps(series).await?);
         let wait = |(series, usual): (&&Series, Option<Millis>)| {
             (declared.of(series).or(usual).unwrap_or(0) * MISSED_REPORTS).max(SHORTEST_SILENCE)

@@ -28,6 +28,9 @@ pub struct Site {
     /// °C, for converting between ppm and mg/m³.
     #[serde(deserialize_with = "reference_temperature")]
     pub reference_temperature: f64,
+    /// How long a calibration lasts before the next is due, unless its device says otherwise.
+    #[schema(value_type = u16, minimum = 1)]
+    pub calibration_days: std::num::NonZeroU16,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
@@ -51,7 +54,13 @@ pub struct Limits {
 impl Default for Site {
     fn default() -> Self {
         let reference_temperature = storage::Rules::default().reference_temperature;
-        Self { name: "Airshed".into(), time_zone: Zone::utc(), reference_temperature }
+        let calibration_days = 180.try_into().expect("it is not zero");
+        Self {
+            name: "Airshed".into(),
+            time_zone: Zone::utc(),
+            reference_temperature,
+            calibration_days,
+        }
     }
 }
 
@@ -138,7 +147,7 @@ impl App {
     }
 
     pub fn show_settings(&self, caller: &Caller) -> Result<Settings> {
-        caller.require(Permission::Read).map(|()| Settings::clone(&self.settings()))
+        caller.require_somewhere(Permission::Read).map(|()| Settings::clone(&self.settings()))
     }
 
     /// `changes` has the layout of the settings. A null gives a setting back to the server's file.

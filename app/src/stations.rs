@@ -15,6 +15,7 @@ use utoipa::ToSchema;
 
 use crate::{App, Caller, Error, Permission, Result};
 
+const METRES_A_DEGREE: f64 = 111_195.0;
 const MAX_PERIOD_SECONDS: u32 = 31 * 86_400;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -29,7 +30,10 @@ pub struct StationDetails {
     /// Of its inlet, in metres above the ground.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub height: Option<f64>,
-    /// The names or serial numbers of its instruments.
+    /// For choosing many stations at once.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<String>,
+    /// A note of its instruments. Their dated history is in `installs`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub devices: Vec<String>,
     /// How often it is meant to report, for coverage. Without it, each series' usual gap serves.
@@ -51,6 +55,14 @@ impl Station {
     pub fn name(&self) -> &str {
         self.details.name.as_deref().unwrap_or(self.id.as_str())
     }
+
+    /// If both have a position. The earth is taken as flat, which is ample for a site.
+    pub fn metres_to(&self, other: &Station) -> Option<f64> {
+        let (own, other) = (&self.details, &other.details);
+        let (latitude, north) = (own.latitude?, other.latitude? - own.latitude?);
+        let east = (other.longitude? - own.longitude? + 540.0) % 360.0 - 180.0;
+        Some(METRES_A_DEGREE * north.hypot(east * latitude.to_radians().cos()))
+    }
 }
 
 impl StationDetails {
@@ -65,10 +77,11 @@ impl StationDetails {
             _ if self.height.is_some_and(|metres| !(0.0..=1000.0).contains(&metres)) => {
                 Err("a height is between 0 and 1000 metres above the ground")
             }
-            _ if self.devices.len() > 64
-                || self.devices.iter().any(|own| own.is_empty() || own.len() > 128) =>
+            _ if [&self.devices, &self.groups].into_iter().any(|names| {
+                names.len() > 64 || names.iter().any(|own| own.is_empty() || own.len() > 128)
+            }) =>
             {
-                Err("a station has up to 64 devices, with names of 1 to 128 bytes")
+                Err("a station has up to 64 devices and 64 groups, with names of 1 to 128 bytes")
             }
             _ if periods.any(|seconds| !(1..=MAX_PERIOD_SECONDS).contains(seconds)) => {
                 Err("a reporting period is between 1 second and 31 days")
@@ -154,22 +167,38 @@ impl App {
 
     /// In the order of their ids.
     pub fn stations(&self, caller: &Caller) -> Result<Vec<Station>> {
-        caller.require(Permission::Read)?;
+        caller.require_somewhere(Permission::Read)?;
         let station = |(id, details): (&StationId, &Arc<StationDetails>)| Station {
             id: id.clone(),
             details: details.clone(),
         };
         let mut stations: Vec<_> =
             self.stations.known.read().unwrap().iter().map(station).collect();
+        stations.retain(|station| caller.reaches(&station.id));
         stations.sort_unstable_by(|a, b| a.id.cmp(&b.id));
         Ok(stations)
     }
 
     pub fn station(&self, caller: &Caller, id: &StationId) -> Result<Station> {
-        caller.require(Permission::Read)?;
+        caller.require_at(Permission::Read, id)?;
+        self.known_station(id)
+    }
+
+    pub(crate) fn known_station(&self, id: &StationId) -> Result<Station> {
         let details = self.stations.known.read().unwrap().get(id).cloned();
         let missing = || Error::NotFound(format!("there is no station {}", quoted(id.as_str())));
         Ok(Station { id: id.clone(), details: details.ok_or_else(missing)? })
+    }
+
+    /// Those of its stations that the caller reaches. There is at least one.
+    pub fn group(&self, caller: &Caller, name: &str) -> Result<Vec<StationId>> {
+        let known = self.stations.known.read().unwrap();
+        let members = known.iter().filter(|(_, own)| own.groups.iter().any(|own| own == name));
+        let members = BTreeSet::from_iter(members.map(|own| own.0).filter(|id| caller.reaches(id)));
+        match members.is_empty() {
+            true => Err(Error::NotFound(format!("no station is in the group {}", quoted(name)))),
+            false => Ok(members.into_iter().cloned().collect()),
+        }
     }
 
     /// Creates the station, or replaces its details.
@@ -179,7 +208,7 @@ impl App {
         id: StationId,
         details: StationDetails,
     ) -> Result<Station> {
-        caller.require(Permission::Administer)?;
+        caller.require_at(Permission::Equip, &id)?;
         details.check().map_err(|cause| Error::Invalid(cause.into()))?;
         let json = serde_json::to_string(&details).expect("details serialize");
         let entry = caller.did("saved a station", format!("{id}: {json}"));

@@ -1,6 +1,7 @@
 //! Stations that behave like real ones: a seeded [`Site`] with wind and plumes, whose instruments
 //! speak on [`ports`], over [`mqtt`] or in [`hj212`].
 
+mod faults;
 pub mod hj212;
 mod instrument;
 pub mod mqtt;
@@ -12,4 +13,5 @@ pub mod replay;
 mod site;
 mod weather;
 
+pub use faults::{FORTNIGHT, Fault, FaultKind};
 pub use site::{INSTRUMENTS, Site, Station};

@@ -9,6 +9,7 @@ use rand::RngExt;
 use rand_distr::StandardNormal;
 
 use crate::{
+    Fault, FaultKind,
     plume::dilution,
     weather::{Weather, random, wander},
 };
@@ -70,6 +71,8 @@ impl Station {
 #[derive(Debug)]
 pub struct Site {
     seed: u64,
+    /// Of its stations, in each fortnight.
+    faulty_share: f64,
     pub stations: Vec<Station>,
 }
 
@@ -113,7 +116,17 @@ impl Site {
                 north,
             }
         };
-        Self { seed, stations: (0..stations).map(station).collect() }
+        Self { seed, faulty_share: 0.0, stations: (0..stations).map(station).collect() }
+    }
+
+    /// In each fortnight, this share of the stations has a fault in one gas sensor.
+    pub fn with_faults(self, faulty_share: f64) -> Self {
+        Self { faulty_share, ..self }
+    }
+
+    /// That of the fortnight which holds `time`, whether or not it is going on then.
+    pub fn fault(&self, station: usize, time: Millis) -> Option<Fault> {
+        (self.faulty_share > 0.0).then(|| Fault::of(self.seed, station, time, self.faulty_share))?
     }
 
     pub fn at(&self, time: Millis) -> Moment<'_> {
@@ -145,7 +158,21 @@ impl Moment<'_> {
 
     /// What a station's [`INSTRUMENTS`] show.
     pub fn readings(&self, station: usize) -> [f64; 9] {
-        let [voc, nh3, h2s, lel] = self.gases(&self.site.stations[station]);
+        let fault =
+            self.site.fault(station, self.time).filter(|own| own.period.contains(&self.time));
+        let mut values = self.sensed(station, fault.as_ref());
+        if let Some(Fault { kind: FaultKind::Stuck, gas, period, .. }) = fault {
+            values[gas] = self.site.at(period.start).sensed(station, None)[gas];
+        }
+        values
+    }
+
+    fn sensed(&self, station: usize, fault: Option<&Fault>) -> [f64; 9] {
+        let mut gases = self.gases(&self.site.stations[station]);
+        if let Some(fault @ &Fault { gas, .. }) = fault {
+            gases[gas] = fault.distort(self.time, gases[gas], BACKGROUND[gas]);
+        }
+        let [voc, nh3, h2s, lel] = gases;
         let Weather { temperature, humidity, wind_speed, wind_direction, sun, .. } = self.weather;
         let battery = 12.6 + 0.9 * sun.max(0.0) + 0.15 * sun;
         let mut values =

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, net::SocketAddr, task::Poll};
 
 use futures_util::FutureExt;
-use model::check_in::SourceHealth;
+use model::check_in::{Sensor, SourceHealth};
 use tokio::{net::TcpListener, task::JoinHandle};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -22,6 +22,8 @@ pub struct Sources {
     running: BTreeMap<String, Running>,
     /// Where the MQTT listener has been bound.
     pub mqtt: Option<SocketAddr>,
+    /// Those on its lines whose profiles say how finely they measure.
+    pub sensors: Vec<Sensor>,
 }
 
 struct Running {
@@ -54,12 +56,17 @@ async fn bound(
 
 impl Sources {
     pub fn new(intake: Intake) -> Self {
-        Self { intake, running: BTreeMap::new(), mqtt: None }
+        Self { intake, running: BTreeMap::new(), mqtt: None, sensors: Vec::new() }
     }
 
     /// Stops and starts what differs from `wanted`. An error is about a port that cannot be bound;
     /// its source keeps trying, and the others run.
     pub async fn change_to(&mut self, wanted: Vec<Source>) -> Result<(), String> {
+        let devices = wanted.iter().flat_map(|source| match &source.work {
+            Work::Line(line) => &line.devices[..],
+            _ => &[],
+        });
+        self.sensors = devices.flat_map(devices::Device::sensors).collect();
         let is_wanted = |name: &String, running: &Running| {
             wanted.iter().any(|source| source.name == *name && source.settings == running.settings)
         };

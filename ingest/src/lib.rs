@@ -13,6 +13,7 @@ use std::{sync::Arc, time::Duration};
 use cluster::{Member, View};
 use model::Slots;
 use owner::{Meter, Post};
+use query::Overlays;
 pub use route::{
     Aggregates, CALL_PATH, Follower, Latest, Outgoing, PeerSettings, Periods, Question, Readings,
     Update, Written,
@@ -48,6 +49,7 @@ impl From<storage::Error> for Error {
             storage::Error::Damaged(_) => Self::Internal(error.to_string()),
             storage::Error::Refused(_)
             | storage::Error::BadBackup(_)
+            | storage::Error::LastAdministrator
             | storage::Error::NotEmpty => Self::Invalid(error.to_string()),
             _ => Self::Unavailable(error.to_string()),
         }
@@ -87,6 +89,7 @@ struct Node {
     peers: Option<route::Peers>,
     meter: Meter,
     rules: watch::Sender<Rules>,
+    overlays: watch::Sender<Arc<Overlays>>,
     query_seats: Arc<Semaphore>,
     encoding_seats: Semaphore,
     /// For queries that are being put together from several owners.
@@ -111,6 +114,7 @@ impl Ingest {
             peers,
             meter: Meter::new(),
             rules: watch::Sender::new(rules),
+            overlays: watch::Sender::default(),
             query_seats: Arc::new(Semaphore::new(seats())),
             encoding_seats: Semaphore::new(seats()),
             joining_seats: Semaphore::new(4 * seats()),
@@ -164,6 +168,14 @@ impl Ingest {
 
     pub fn set_rules(&self, rules: Rules) {
         self.0.rules.send_replace(rules);
+    }
+
+    pub fn overlays(&self) -> Arc<Overlays> {
+        self.0.overlays.borrow().clone()
+    }
+
+    pub fn set_overlays(&self, overlays: Overlays) {
+        self.0.overlays.send_replace(overlays.into());
     }
 
     /// How long a request waits for slots that are changing hands.

@@ -1,14 +1,18 @@
 //! The node, its cluster and its settings.
 
-use app::{App, CALL_PATH, Caller, ClusterStatus, Error, Settings};
+use app::{App, CALL_PATH, ClusterStatus, Error, Settings};
 use axum::{
-    Extension, Json, Router,
-    extract::{Path, Request, State, rejection::JsonRejection},
+    Json, Router,
+    extract::{Path, Request, State},
     http::header,
     routing::post,
 };
 
-use crate::{ApiError, error::Problem};
+use crate::{
+    ApiError,
+    error::Problem,
+    extract::{Body, Call, Reply},
+};
 
 /// More than a node's share of the largest batch.
 const MAX_CALL_BYTES: usize = 256 << 20;
@@ -24,20 +28,14 @@ pub async fn health(State(app): State<App>) -> Result<&'static str, ApiError> {
 /// The master, the live nodes, the shards, the slots and their moves. One machine is a cluster with one node.
 #[utoipa::path(get, path = "/api/v1/cluster", tag = "node",
     responses((status = 200, body = ClusterStatus), (status = "default", body = Problem)))]
-pub async fn cluster(
-    State(app): State<App>,
-    Extension(caller): Extension<Caller>,
-) -> Result<Json<ClusterStatus>, ApiError> {
+pub async fn cluster(Call(app, caller): Call) -> Reply<ClusterStatus> {
     Ok(Json(app.cluster_status(&caller).await?))
 }
 
 /// The settings in force.
 #[utoipa::path(get, path = "/api/v1/settings", tag = "node",
     responses((status = 200, body = Settings), (status = "default", body = Problem)))]
-pub async fn settings(
-    State(app): State<App>,
-    Extension(caller): Extension<Caller>,
-) -> Result<Json<Settings>, ApiError> {
+pub async fn settings(Call(app, caller): Call) -> Reply<Settings> {
     Ok(Json(app.show_settings(&caller)?))
 }
 
@@ -45,11 +43,10 @@ pub async fn settings(
 #[utoipa::path(patch, path = "/api/v1/settings", tag = "node", request_body = Settings,
     responses((status = 200, body = Settings), (status = "default", body = Problem)))]
 pub async fn change_settings(
-    State(app): State<App>,
-    Extension(caller): Extension<Caller>,
-    changes: Result<Json<serde_json::Value>, JsonRejection>,
-) -> Result<Json<Settings>, ApiError> {
-    Ok(Json(app.change_settings(&caller, changes?.0).await?))
+    Call(app, caller): Call,
+    Body(changes): Body<serde_json::Value>,
+) -> Reply<Settings> {
+    Ok(Json(app.change_settings(&caller, changes).await?))
 }
 
 async fn call(

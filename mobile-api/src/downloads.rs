@@ -1,10 +1,8 @@
 //! Exports and backups.
 
-use app::{App, Caller, Download};
+use app::Download;
 use axum::{
-    Extension,
     body::Body,
-    extract::State,
     http::{Uri, Version, header},
     response::{IntoResponse, Response},
 };
@@ -12,7 +10,7 @@ use files::out::Format;
 use futures_util::{StreamExt, stream};
 use tokio::{sync::mpsc, time::Duration};
 
-use crate::{ApiError, error::Problem, parameters::Parameters};
+use crate::{ApiError, error::Problem, extract::Call, parameters::Parameters};
 
 /// A reader that takes nothing for this long has gone, and must not keep its seat.
 const STALL: Duration = Duration::from_secs(120);
@@ -48,8 +46,7 @@ async fn respond(mut download: Download, name: &str, kind: &str) -> Result<Respo
 #[utoipa::path(get, path = "/api/v1/export", tag = "files", params(Parameters),
     responses((status = 200, content_type = "application/octet-stream"), (status = "default", body = Problem)))]
 pub async fn export(
-    State(app): State<App>,
-    Extension(caller): Extension<Caller>,
+    Call(app, caller): Call,
     uri: Uri,
     version: Version,
 ) -> Result<Response, ApiError> {
@@ -57,7 +54,7 @@ pub async fn export(
         let cause = "an export needs HTTP/1.1, which shows if it is cut short; with nginx, set proxy_http_version 1.1";
         return Err(app::Error::Invalid(cause.into()).into());
     }
-    let export = Parameters::of_export(uri.query().unwrap_or_default())?.export(&app)?;
+    let export = Parameters::of_export(uri.query().unwrap_or_default())?.export(&app, &caller)?;
     let (name, kind) = match export.format {
         Format::Csv => ("airshed.csv", "text/csv; charset=utf-8"),
         Format::Xlsx => {
@@ -71,9 +68,6 @@ pub async fn export(
 /// Everything that was acknowledged before the request, and the whole catalog.
 #[utoipa::path(get, path = "/api/v1/backup", tag = "files",
     responses((status = 200, content_type = "application/octet-stream"), (status = "default", body = Problem)))]
-pub async fn backup(
-    State(app): State<App>,
-    Extension(caller): Extension<Caller>,
-) -> Result<Response, ApiError> {
+pub async fn backup(Call(app, caller): Call) -> Result<Response, ApiError> {
     respond(app.backup(&caller).await?, "airshed.backup", "application/octet-stream").await
 }

@@ -32,7 +32,7 @@ pub fn status_of(error: &Error) -> StatusCode {
         Error::Invalid(_) => StatusCode::BAD_REQUEST,
         Error::NotFound(_) => StatusCode::NOT_FOUND,
         Error::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
-        Error::Busy(_) => StatusCode::TOO_MANY_REQUESTS,
+        Error::Busy(_) | Error::Throttled { .. } => StatusCode::TOO_MANY_REQUESTS,
         Error::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
         Error::Internal(cause) => {
             tracing::error!("a request failed: {cause}");
@@ -46,11 +46,14 @@ impl IntoResponse for ApiError {
         let mut response =
             (status_of(&self.0), Json(Problem::new(self.0.to_string()))).into_response();
         let (name, value) = match self.0 {
-            Error::Busy(_) | Error::Unavailable(_) => (header::RETRY_AFTER, "1"),
-            Error::Unauthenticated(_) => (header::WWW_AUTHENTICATE, "Bearer"),
+            Error::Busy(_) | Error::Unavailable(_) => (header::RETRY_AFTER, 1.into()),
+            Error::Throttled { seconds } => (header::RETRY_AFTER, seconds.into()),
+            Error::Unauthenticated(_) => {
+                (header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))
+            }
             _ => return response,
         };
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
+        response.headers_mut().insert(name, value);
         response
     }
 }

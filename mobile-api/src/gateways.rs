@@ -1,12 +1,10 @@
 //! Running gateways, and the two routes that gateways themselves call.
 
-use app::{
-    App, Caller, CommandRecord, ConfigurationRecord, Gateway, GatewayEvent, Invitation, Permission,
-};
+use app::{CommandRecord, ConfigurationRecord, Gateway, GatewayEvent, Invitation, Permission};
 use axum::{
     Extension, Json,
     extract::{
-        Path, Request, State,
+        Path, Request,
         rejection::{JsonRejection, PathRejection},
     },
     http::StatusCode,
@@ -15,7 +13,7 @@ use model::check_in::{Action, Enrolment, Orders};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{ApiError, body::Budget, error::Problem};
+use crate::{ApiError, body::Budget, error::Problem, extract::Call};
 
 type Name = Result<Path<String>, PathRejection>;
 type Body<T> = Result<Json<T>, JsonRejection>;
@@ -68,32 +66,21 @@ pub struct CommandList {
 /// Every gateway, with its condition and last heartbeat.
 #[utoipa::path(get, path = "/api/v1/gateways", tag = "gateways",
     responses((status = 200, body = GatewayList), (status = "default", body = Problem)))]
-pub async fn list_gateways(
-    State(app): State<App>,
-    Extension(caller): Extension<Caller>,
-) -> Reply<GatewayList> {
+pub async fn list_gateways(Call(app, caller): Call) -> Reply<GatewayList> {
     Ok(Json(GatewayList { gateways: app.gateways(&caller).await? }))
 }
 
 /// Makes a one-time code, for a new gateway or for the machine that replaces one.
 #[utoipa::path(post, path = "/api/v1/gateways", tag = "gateways", request_body = NewGateway,
     responses((status = 201, body = Invitation), (status = "default", body = Problem)))]
-pub async fn invite(
-    State(app): State<App>,
-    Extension(caller): Extension<Caller>,
-    new: Body<NewGateway>,
-) -> Created<Invitation> {
+pub async fn invite(Call(app, caller): Call, new: Body<NewGateway>) -> Created<Invitation> {
     Ok((StatusCode::CREATED, Json(app.invite_gateway(&caller, &new?.name).await?)))
 }
 
 /// One gateway, with its outages and the gaps in its readings.
 #[utoipa::path(get, path = "/api/v1/gateways/{name}", tag = "gateways", params(("name" = String, Path)),
     responses((status = 200, body = GatewayHistory), (status = "default", body = Problem)))]
-pub async fn get_gateway(
-    State(app): State<App>,
-    Extension(caller): Extension<Caller>,
-    name: Name,
-) -> Reply<GatewayHistory> {
+pub async fn get_gateway(Call(app, caller): Call, name: Name) -> Reply<GatewayHistory> {
     let Path(name) = name?;
     let (gateway, events) =
         (app.gateway(&caller, &name).await?, app.gateway_events(&caller, &name).await?);
@@ -103,11 +90,7 @@ pub async fn get_gateway(
 /// Revokes a gateway at once. It keeps its readings until it is enrolled again.
 #[utoipa::path(delete, path = "/api/v1/gateways/{name}", tag = "gateways", params(("name" = String, Path)),
     responses((status = 204, description = "Revoked"), (status = "default", body = Problem)))]
-pub async fn revoke(
-    State(app): State<App>,
-    Extension(caller): Extension<Caller>,
-    name: Name,
-) -> Result<StatusCode, ApiError> {
+pub async fn revoke(Call(app, caller): Call, name: Name) -> Result<StatusCode, ApiError> {
     app.revoke_gateway(&caller, &name?.0).await?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -115,11 +98,7 @@ pub async fn revoke(
 /// What has been published, and what became of each.
 #[utoipa::path(get, path = "/api/v1/gateways/{name}/configurations", tag = "gateways", params(("name" = String, Path)),
     responses((status = 200, body = ConfigurationList), (status = "default", body = Problem)))]
-pub async fn configurations(
-    State(app): State<App>,
-    Extension(caller): Extension<Caller>,
-    name: Name,
-) -> Reply<ConfigurationList> {
+pub async fn configurations(Call(app, caller): Call, name: Name) -> Reply<ConfigurationList> {
     Ok(Json(ConfigurationList { configurations: app.configurations(&caller, &name?.0).await? }))
 }
 
@@ -128,8 +107,7 @@ pub async fn configurations(
     params(("name" = String, Path)), request_body = NewConfiguration,
     responses((status = 201, body = Given), (status = "default", body = Problem)))]
 pub async fn publish(
-    State(app): State<App>,
-    Extension(caller): Extension<Caller>,
+    Call(app, caller): Call,
     name: Name,
     new: Body<NewConfiguration>,
 ) -> Created<Given> {
@@ -142,11 +120,7 @@ pub async fn publish(
 /// The gateway's commands, with their progress.
 #[utoipa::path(get, path = "/api/v1/gateways/{name}/commands", tag = "gateways", params(("name" = String, Path)),
     responses((status = 200, body = CommandList), (status = "default", body = Problem)))]
-pub async fn commands(
-    State(app): State<App>,
-    Extension(caller): Extension<Caller>,
-    name: Name,
-) -> Reply<CommandList> {
+pub async fn commands(Call(app, caller): Call, name: Name) -> Reply<CommandList> {
     Ok(Json(CommandList { commands: app.commands(&caller, &name?.0).await? }))
 }
 
@@ -158,8 +132,7 @@ pub async fn commands(
     params(("name" = String, Path)), request_body = Object,
     responses((status = 201, body = Given), (status = "default", body = Problem)))]
 pub async fn send_command(
-    State(app): State<App>,
-    Extension(caller): Extension<Caller>,
+    Call(app, caller): Call,
     name: Name,
     action: Body<Action>,
 ) -> Created<Given> {
@@ -172,11 +145,7 @@ pub async fn send_command(
 /// For gateways: trades the one-time code, sent in place of a token, for a token.
 #[utoipa::path(post, path = "/api/v1/enrol", tag = "gateways", request_body = Object,
     responses((status = 200, description = "Enrolled"), (status = "default", body = Problem)))]
-pub async fn enrol(
-    State(app): State<App>,
-    Extension(caller): Extension<Caller>,
-    body: axum::body::Bytes,
-) -> Reply<()> {
+pub async fn enrol(Call(app, caller): Call, body: axum::body::Bytes) -> Reply<()> {
     let Json(Enrolment { token }) = Json::from_bytes(&body)?;
     Ok(Json(app.enrol(&caller, &token).await?))
 }
@@ -185,11 +154,10 @@ pub async fn enrol(
 #[utoipa::path(post, path = "/api/v1/check-in", tag = "gateways", request_body = Object,
     responses((status = 200, body = Object), (status = "default", body = Problem)))]
 pub async fn check_in(
-    State(app): State<App>,
-    Extension(caller): Extension<Caller>,
+    Call(app, caller): Call,
     Extension(budget): Extension<Budget>,
     request: Request,
 ) -> Reply<Orders> {
-    let body = budget.receive(request, caller.require(Permission::Write)).await?;
+    let body = budget.receive(request, caller.require_somewhere(Permission::Write)).await?;
     Ok(Json(app.check_in(&caller, &body.bytes).await?))
 }

@@ -2,16 +2,8 @@
 
 use std::{io::Write, sync::Arc, time::Duration};
 
-use app::{App, Caller, Error, Import, ImportRecord, ImportReport};
-use axum::{
-    Extension, Json,
-    body::BodyDataStream,
-    extract::{
-        Path, Query, Request, State,
-        rejection::{PathRejection, QueryRejection},
-    },
-    http::header,
-};
+use app::{Error, Import, ImportRecord, ImportReport};
+use axum::{Json, body::BodyDataStream, extract::Request, http::header};
 use files::Options;
 use futures_util::StreamExt;
 use serde::{Deserialize, Serialize};
@@ -19,7 +11,12 @@ use tempfile::{NamedTempFile, TempPath};
 use tokio::{task::block_in_place, time::timeout};
 use utoipa::{IntoParams, ToSchema};
 
-use crate::{ApiError, admin::Older, body, error::Problem};
+use crate::{
+    admin::Older,
+    body,
+    error::Problem,
+    extract::{Call, Path, Query, Reply},
+};
 
 const STALL: Duration = Duration::from_secs(30);
 
@@ -89,11 +86,7 @@ async fn receive(
 #[utoipa::path(post, path = "/api/v1/imports", tag = "files", params(About, Options),
     request_body(content = String, content_type = "application/octet-stream"),
     responses((status = 200, body = ImportReport), (status = "default", body = Problem)))]
-pub async fn import(
-    State(app): State<App>,
-    Extension(caller): Extension<Caller>,
-    request: Request,
-) -> Result<Json<ImportReport>, ApiError> {
+pub async fn import(Call(app, caller): Call, request: Request) -> Reply<ImportReport> {
     let (head, body) = request.into_parts();
     let mut stream = body.into_data_stream();
     let promised =
@@ -126,21 +119,13 @@ pub async fn import(
 /// The imports, with the progress of those that are running.
 #[utoipa::path(get, path = "/api/v1/imports", tag = "files", params(Older),
     responses((status = 200, body = ImportList), (status = "default", body = Problem)))]
-pub async fn imports(
-    State(app): State<App>,
-    Extension(caller): Extension<Caller>,
-    page: Result<Query<Older>, QueryRejection>,
-) -> Result<Json<ImportList>, ApiError> {
-    Ok(Json(ImportList { imports: app.imports(&caller, page?.before).await? }))
+pub async fn imports(Call(app, caller): Call, Query(page): Query<Older>) -> Reply<ImportList> {
+    Ok(Json(ImportList { imports: app.imports(&caller, page.before).await? }))
 }
 
 /// Retracts every reading that an import stored.
 #[utoipa::path(delete, path = "/api/v1/imports/{id}", tag = "files", params(("id" = u32, Path)),
     responses((status = 200, body = Undone), (status = "default", body = Problem)))]
-pub async fn undo_import(
-    State(app): State<App>,
-    Extension(caller): Extension<Caller>,
-    id: Result<Path<u32>, PathRejection>,
-) -> Result<Json<Undone>, ApiError> {
-    Ok(Json(Undone { retracted: app.undo_import(&caller, id?.0).await? }))
+pub async fn undo_import(Call(app, caller): Call, Path(id): Path<u32>) -> Reply<Undone> {
+    Ok(Json(Undone { retracted: app.undo_import(&caller, id).await? }))
 }

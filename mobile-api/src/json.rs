@@ -135,7 +135,9 @@ impl Sink<Aggregated> for JsonSeries {
         put_column(&mut self.out, "time", &buckets.start, |&time| time);
         for ((statistic, name), column) in self.statistics.iter().zip(&buckets.columns) {
             match statistic {
-                Statistic::Count => put_column(&mut self.out, name, column, |&count| count as u64),
+                Statistic::Count | Statistic::OverRange => {
+                    put_column(&mut self.out, name, column, |&count| count as u64)
+                }
                 _ => put_column(&mut self.out, name, column, |&value| value),
             }
         }

@@ -8,13 +8,19 @@ mod auth;
 mod body;
 mod cluster;
 mod csv;
+mod devices;
 mod downloads;
 mod error;
+mod extract;
 mod gateways;
 mod imports;
 mod json;
+mod limits;
+mod overlays;
 mod parameters;
+mod people;
 mod pieces;
+mod quality;
 mod read;
 mod stations;
 mod stream;
@@ -39,7 +45,7 @@ use utoipa::openapi::{
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 fn open() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(cluster::health))
+    OpenApiRouter::new().routes(routes!(cluster::health)).routes(routes!(people::sign_in))
 }
 
 fn closed() -> OpenApiRouter<App> {
@@ -58,6 +64,25 @@ fn closed() -> OpenApiRouter<App> {
         .routes(routes!(downloads::backup))
         .routes(routes!(stations::list))
         .routes(routes!(stations::get, stations::put))
+        .routes(routes!(devices::devices))
+        .routes(routes!(devices::device, devices::save_device, devices::remove_device))
+        .routes(routes!(devices::install))
+        .routes(routes!(overlays::overlays, overlays::add_overlay))
+        .routes(routes!(overlays::overlay))
+        .routes(routes!(overlays::undo_overlay))
+        .routes(routes!(overlays::end_overlay))
+        .routes(routes!(limits::limits))
+        .routes(routes!(limits::limit, limits::save_limit, limits::remove_limit))
+        .routes(routes!(limits::compliance))
+        .routes(routes!(quality::checks))
+        .routes(routes!(quality::collocation))
+        .routes(routes!(quality::explain))
+        .routes(routes!(quality::fleet))
+        .routes(routes!(people::people, people::add_person))
+        .routes(routes!(people::change_person, people::remove_person))
+        .routes(routes!(people::me))
+        .routes(routes!(people::change_password))
+        .routes(routes!(people::sign_out))
         .routes(routes!(admin::refusals))
         .routes(routes!(admin::refused_readings))
         .routes(routes!(admin::admit))

@@ -1,12 +1,14 @@
 //! The query strings of the read routes. A misspelt name is an error, since ignoring it would
 //! quietly answer another question.
 
-use app::{App, Export, Site};
+use std::ops::Range;
+
+use app::{App, Caller, Export, Site};
 use axum::http::Uri;
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use files::out;
 use model::{Invalid, Millis, Zone, envelope, quoted, time::parse_rfc3339};
-use query::{ALL_TIME, Bookmark, Grouping, Selection, Statistic};
+use query::{ALL_TIME, Bookmark, Grouping, Selection, Shown, Statistic, Step};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 
@@ -34,6 +36,8 @@ pub enum Layout {
 pub struct Parameters {
     /// May repeat. All stations if absent.
     station: Vec<String>,
+    /// May repeat. Adds the stations of a group.
+    group: Vec<String>,
     /// May repeat. All quantities if absent.
     quantity: Vec<String>,
     /// RFC 3339, included. Not for `latest` or `stream`.
@@ -44,9 +48,8 @@ pub struct Parameters {
     unit: Option<String>,
     /// °C, for converting between ppm and mg/m3. The site's by default.
     reference_temperature: Option<f64>,
-    /// Leaves calibrations out. There are none so far, so it changes nothing.
-    #[serde(rename = "raw")]
-    _raw: Option<bool>,
+    /// Leaves calibrations out.
+    raw: Option<bool>,
     /// CSV streams the whole answer; JSON comes in pages. `export` has xlsx and Parquet, and no JSON.
     #[param(inline)]
     format: Option<Format>,
@@ -55,6 +58,8 @@ pub struct Parameters {
     layout: Option<Layout>,
     /// For `aggregates` and `export`: `10s`, `5m`, `1h`, `1d`, `1w`, `1mo`, `1y` and the like.
     step: Option<String>,
+    /// For `aggregates` and `export`: rolling windows of this length, which move on by `step`.
+    window: Option<String>,
     /// For `aggregates` and `export`: any of `mean,min,max,count,coverage` (the default), `resultant`, `p98`...
     stats: Vec<String>,
     /// For `aggregates` and `export`: an IANA name or an offset. The site's by default.
@@ -91,10 +96,56 @@ fn parse_all<T: std::str::FromStr<Err = Invalid>>(texts: &[String]) -> Result<Ve
     texts.iter().map(|text| text.parse()).collect()
 }
 
+pub fn period(from: Option<&str>, to: Option<&str>) -> Result<Range<Millis>, Invalid> {
+    let (from, to) = (time("from", from, ALL_TIME.start)?, time("to", to, ALL_TIME.end)?);
+    (from <= to)
+        .then_some(from..to)
+        .ok_or_else(|| Invalid("`from` is later than `to`; swap them".into()))
+}
+
+/// It ends now, and lasts `usual`, unless it says otherwise.
+pub fn recent_period(
+    from: Option<&str>,
+    to: Option<&str>,
+    usual: Millis,
+) -> Result<Range<Millis>, Invalid> {
+    let Range { start, end } = period(from, to)?;
+    let end = end.min(model::time::now().max(start));
+    Ok(if from.is_some() { start..end } else { (end - usual).max(0)..end })
+}
+
+/// The site's by default.
+pub fn zone(app: &App, name: Option<&str>) -> Result<Zone, Invalid> {
+    name.map_or_else(
+        || Ok(app.settings().site.time_zone.clone()),
+        |name| restore_plus(name).parse(),
+    )
+}
+
+/// A request's stations, groups and quantities.
+pub struct Chosen<'a>(pub &'a [String], pub &'a [String], pub &'a [String]);
+
+impl Chosen<'_> {
+    pub fn selection(
+        self,
+        app: &App,
+        caller: &Caller,
+        period: Range<Millis>,
+    ) -> app::Result<Selection> {
+        let (mut stations, quantities) = (parse_all(self.0)?, parse_all(self.2)?);
+        for group in self.1 {
+            stations.extend(app.group(caller, group)?);
+        }
+        Ok(Selection { stations, quantities, period, ..app.select_all() })
+    }
+}
+
 impl Parameters {
     pub fn of_export(query: &str) -> Result<Self, Invalid> {
         serde_html_form::from_str(query).map_err(|cause| {
-            Invalid(format!("the parameters: {cause}; only station, quantity and stats may repeat"))
+            Invalid(format!(
+                "the parameters: {cause}; only station, group, quantity and stats may repeat"
+            ))
         })
     }
 
@@ -112,54 +163,37 @@ impl Parameters {
         self.format == Some(Format::Csv)
     }
 
-    fn zone(&self) -> Result<Option<Zone>, Invalid> {
-        self.tz.as_deref().map(|name| restore_plus(name).parse()).transpose()
+    pub fn has_step(&self) -> bool {
+        self.step.is_some() || self.window.is_some() || !self.stats.is_empty()
     }
 
-    pub fn export(&self, app: &App) -> Result<Export, Invalid> {
+    pub fn export(&self, app: &App, caller: &Caller) -> app::Result<Export> {
         let format = match self.format {
             None | Some(Format::Csv) => out::Format::Csv,
             Some(Format::Xlsx) => out::Format::Xlsx,
             Some(Format::Parquet) => out::Format::Parquet,
             Some(Format::Json) => {
-                return Err(Invalid("an export's `format` is csv, xlsx or parquet".into()));
+                return Err(Invalid("an export's `format` is csv, xlsx or parquet".into()).into());
             }
         };
-        let grouping = (self.step.is_some() || !self.stats.is_empty())
-            .then(|| self.grouping(app))
-            .transpose()?;
+        let grouping = self.has_step().then(|| self.grouping(app)).transpose()?;
         let is_wide = self.layout == Some(Layout::Wide);
         // What people will look at is on the site's clock.
-        let usual = if grouping.is_some() || is_wide {
-            app.settings().site.time_zone.clone()
-        } else {
-            Zone::utc()
-        };
-        Ok(Export {
-            selection: self.selection(app)?,
-            grouping,
-            zone: self.zone()?.unwrap_or(usual),
-            format,
-            is_wide,
-        })
+        let usual = (grouping.is_none() && !is_wide).then_some("UTC");
+        let zone = zone(app, self.tz.as_deref().or(usual))?;
+        Ok(Export { selection: self.selection(app, caller)?, grouping, zone, format, is_wide })
     }
 
-    pub fn selection(&self, app: &App) -> Result<Selection, Invalid> {
-        let from = time("from", self.from.as_deref(), ALL_TIME.start)?;
-        let to = time("to", self.to.as_deref(), ALL_TIME.end)?;
-        if from > to {
-            return Err(Invalid("`from` is later than `to`; swap them".into()));
-        }
-        let site = app.settings().site.reference_temperature;
+    pub fn selection(&self, app: &App, caller: &Caller) -> app::Result<Selection> {
+        let period = period(self.from.as_deref(), self.to.as_deref())?;
+        let chosen =
+            Chosen(&self.station, &self.group, &self.quantity).selection(app, caller, period)?;
+        let celsius = self.reference_temperature.unwrap_or(chosen.reference_temperature);
         Ok(Selection {
-            stations: parse_all(&self.station)?,
-            quantities: parse_all(&self.quantity)?,
-            period: from..to,
             unit: self.unit.as_deref().map(str::parse).transpose()?,
-            reference_temperature: Site::check_reference_temperature(
-                self.reference_temperature.unwrap_or(site),
-            )?,
-            slots: model::Slots::ALL,
+            reference_temperature: Site::check_reference_temperature(celsius)?,
+            shown: if self.raw == Some(true) { Shown::Uncalibrated } else { Shown::Corrected },
+            ..chosen
         })
     }
 
@@ -185,8 +219,15 @@ impl Parameters {
         if statistics.is_empty() {
             statistics = Statistic::DEFAULT.into();
         }
-        let zone = self.zone()?.unwrap_or_else(|| app.settings().site.time_zone.clone());
-        Ok(Grouping { step: step.parse()?, zone, statistics })
+        let step: Step = step.parse()?;
+        let window =
+            self.window.as_ref().map(|window| step.count_in(window.parse()?)).transpose()?;
+        let is_of_all =
+            |own: &Statistic| matches!(own, Statistic::Percentile(_) | Statistic::Resultant);
+        if window.is_some() && statistics.iter().any(is_of_all) {
+            return Err(Invalid("rolling windows have no percentiles and no resultant".into()));
+        }
+        Ok(Grouping { step, zone: zone(app, self.tz.as_deref())?, statistics, window })
     }
 
     pub fn bookmark(&self) -> Result<Option<Bookmark>, Invalid> {

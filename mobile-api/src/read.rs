@@ -1,5 +1,5 @@
 use app::{App, Caller, Sink};
-use axum::{Extension, extract::State, http::Uri, response::Response};
+use axum::{http::Uri, response::Response};
 use model::Point;
 use query::{Bookmark, Page, Selection};
 
@@ -7,6 +7,7 @@ use crate::{
     ApiError,
     csv::CsvRows,
     error::Problem,
+    extract::Call,
     json::{JsonSeries, SeriesPage},
     parameters::{Parameters, next_page},
     pieces::{self, Pieces},
@@ -38,13 +39,9 @@ async fn stream_latest(
 #[utoipa::path(get, path = "/api/v1/latest", tag = "read", params(Parameters), responses(
     (status = 200, content((SeriesPage = "application/json"), (String = "text/csv"))),
     (status = "default", body = Problem)))]
-pub async fn latest(
-    State(app): State<App>,
-    Extension(caller): Extension<Caller>,
-    uri: Uri,
-) -> Result<Response, ApiError> {
+pub async fn latest(Call(app, caller): Call, uri: Uri) -> Result<Response, ApiError> {
     let parameters = Parameters::of(&uri)?;
-    let selection = parameters.selection(&app)?;
+    let selection = parameters.selection(&app, &caller)?;
     match parameters.is_csv() {
         false => stream_latest(app, caller, selection, JsonSeries::new(&[])).await,
         true => stream_latest(app, caller, selection, CsvRows::of_readings()).await,
@@ -55,13 +52,9 @@ pub async fn latest(
 #[utoipa::path(get, path = "/api/v1/readings", tag = "read", params(Parameters), responses(
     (status = 200, content((SeriesPage = "application/json"), (String = "text/csv"))),
     (status = "default", body = Problem)))]
-pub async fn readings(
-    State(app): State<App>,
-    Extension(caller): Extension<Caller>,
-    uri: Uri,
-) -> Result<Response, ApiError> {
+pub async fn readings(Call(app, caller): Call, uri: Uri) -> Result<Response, ApiError> {
     let parameters = Parameters::of(&uri)?;
-    let (selection, start) = (parameters.selection(&app)?, parameters.bookmark()?);
+    let (selection, start) = (parameters.selection(&app, &caller)?, parameters.bookmark()?);
     if parameters.is_csv() {
         let fetch = move |page, rows| {
             let (app, caller, selection) = (app.clone(), caller.clone(), selection.clone());
@@ -78,13 +71,9 @@ pub async fn readings(
 #[utoipa::path(get, path = "/api/v1/aggregates", tag = "read", params(Parameters), responses(
     (status = 200, content((SeriesPage = "application/json"), (String = "text/csv"))),
     (status = "default", body = Problem)))]
-pub async fn aggregates(
-    State(app): State<App>,
-    Extension(caller): Extension<Caller>,
-    uri: Uri,
-) -> Result<Response, ApiError> {
+pub async fn aggregates(Call(app, caller): Call, uri: Uri) -> Result<Response, ApiError> {
     let parameters = Parameters::of(&uri)?;
-    let (selection, start) = (parameters.selection(&app)?, parameters.bookmark()?);
+    let (selection, start) = (parameters.selection(&app, &caller)?, parameters.bookmark()?);
     let grouping = parameters.grouping(&app)?;
     if parameters.is_csv() {
         let header = CsvRows::of_aggregates(&grouping);

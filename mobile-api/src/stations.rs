@@ -1,21 +1,20 @@
-use app::{App, Caller, StationDetails};
-use axum::{
-    Extension, Json,
-    extract::{
-        Path, State,
-        rejection::{JsonRejection, PathRejection},
-    },
-};
+use app::{App, Caller, StationDetails, Stay};
+use axum::Json;
 use model::StationId;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::{ApiError, error::Problem};
+use crate::{
+    error::Problem,
+    extract::{Body, Call, Path, Reply},
+};
 
 #[derive(Serialize, ToSchema)]
 pub struct Station {
     id: String,
     details: StationDetails,
+    /// The devices that it has had, in time order.
+    installs: Vec<Stay>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -23,21 +22,24 @@ pub struct StationList {
     stations: Vec<Station>,
 }
 
-impl From<app::Station> for Station {
-    fn from(station: app::Station) -> Self {
-        Self { id: station.id.to_string(), details: StationDetails::clone(&station.details) }
+impl Station {
+    fn of(app: &App, caller: &Caller, station: app::Station) -> Self {
+        let (details, installs) =
+            (StationDetails::clone(&station.details), app.stays_at(caller, &station.id));
+        Self { id: station.id.to_string(), details, installs: installs.unwrap_or_default() }
     }
 }
 
 /// Every station, in the order of their ids.
 #[utoipa::path(get, path = "/api/v1/stations", tag = "stations", operation_id = "stations",
     responses((status = 200, body = StationList), (status = "default", body = Problem)))]
-pub async fn list(
-    State(app): State<App>,
-    Extension(caller): Extension<Caller>,
-) -> Result<Json<StationList>, ApiError> {
+pub async fn list(Call(app, caller): Call) -> Reply<StationList> {
     Ok(Json(StationList {
-        stations: app.stations(&caller)?.into_iter().map(Station::from).collect(),
+        stations: app
+            .stations(&caller)?
+            .into_iter()
+            .map(|own| Station::of(&app, &caller, own))
+            .collect(),
     }))
 }
 
@@ -45,12 +47,8 @@ pub async fn list(
 #[utoipa::path(get, path = "/api/v1/stations/{id}", tag = "stations", operation_id = "station",
     params(("id" = String, Path)),
     responses((status = 200, body = Station), (status = "default", body = Problem)))]
-pub async fn get(
-    State(app): State<App>,
-    Extension(caller): Extension<Caller>,
-    id: Result<Path<StationId>, PathRejection>,
-) -> Result<Json<Station>, ApiError> {
-    Ok(Json(app.station(&caller, &id?.0)?.into()))
+pub async fn get(Call(app, caller): Call, Path(id): Path<StationId>) -> Reply<Station> {
+    Ok(Json(Station::of(&app, &caller, app.station(&caller, &id)?)))
 }
 
 /// Creates a station, or replaces its details.
@@ -58,10 +56,9 @@ pub async fn get(
     params(("id" = String, Path)), request_body = StationDetails,
     responses((status = 200, body = Station), (status = "default", body = Problem)))]
 pub async fn put(
-    State(app): State<App>,
-    Extension(caller): Extension<Caller>,
-    id: Result<Path<StationId>, PathRejection>,
-    details: Result<Json<StationDetails>, JsonRejection>,
-) -> Result<Json<Station>, ApiError> {
-    Ok(Json(app.save_station(&caller, id?.0, details?.0).await?.into()))
+    Call(app, caller): Call,
+    Path(id): Path<StationId>,
+    Body(details): Body<StationDetails>,
+) -> Reply<Station> {
+    Ok(Json(Station::of(&app, &caller, app.save_station(&caller, id, details).await?)))
 }

@@ -1,15 +1,16 @@
 use std::convert::Infallible;
 
-use app::{App, Caller, Event, Stream};
+use app::{Event, Stream};
 use axum::{
-    Extension,
-    extract::State,
     http::{HeaderMap, Uri},
     response::{IntoResponse, Sse, sse},
 };
 use futures_util::{StreamExt, stream};
 
-use crate::{ApiError, error::Problem, json::JsonSeries, parameters::Parameters, pieces::Pieces};
+use crate::{
+    ApiError, error::Problem, extract::Call, json::JsonSeries, parameters::Parameters,
+    pieces::Pieces,
+};
 
 fn message(live: &Stream, event: Event<JsonSeries>) -> sse::Event {
     let message = sse::Event::default().id(live.position());
@@ -33,13 +34,12 @@ fn message(live: &Stream, event: Event<JsonSeries>) -> sse::Event {
     responses((status = 200, content_type = "text/event-stream", body = String),
         (status = "default", body = Problem)))]
 pub async fn stream(
-    State(app): State<App>,
-    Extension(caller): Extension<Caller>,
+    Call(app, caller): Call,
     uri: Uri,
     headers: HeaderMap,
 ) -> Result<impl IntoResponse, ApiError> {
     let after = headers.get("last-event-id").map(|id| id.to_str().unwrap_or_default());
-    let live = app.stream(&caller, Parameters::of(&uri)?.selection(&app)?, after).await?;
+    let live = app.stream(&caller, Parameters::of(&uri)?.selection(&app, &caller)?, after).await?;
     let greeting = message(&live, Event::Heartbeat).retry(std::time::Duration::from_secs(1));
     let events = stream::unfold(live, async |mut live| {
         let event = live.next(JsonSeries::new(&[])).await?;

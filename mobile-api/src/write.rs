@@ -1,7 +1,7 @@
 use app::{App, Caller, Permission, WriteReport};
 use axum::{
     Extension, Json,
-    extract::{Query, Request, State},
+    extract::{Query, Request},
     http::StatusCode,
     response::{IntoResponse, Response},
 };
@@ -9,7 +9,12 @@ use model::uplink::Receipt;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use crate::{ApiError, body::Budget, error::Problem};
+use crate::{
+    ApiError,
+    body::Budget,
+    error::Problem,
+    extract::{Call, Reply},
+};
 
 /// InfluxDB's other parameters (`db`, `org`, `bucket`...) are accepted and ignored.
 #[derive(Deserialize, IntoParams)]
@@ -56,7 +61,7 @@ async fn write(
     bad_lines: StatusCode,
 ) -> Result<Response, ApiError> {
     let parameters = Query::<WriteParameters>::try_from_uri(request.uri());
-    let body = budget.receive(request, caller.require(Permission::Write)).await?;
+    let body = budget.receive(request, caller.require_somewhere(Permission::Write)).await?;
     let precision = parameters?.0.precision.unwrap_or_default().parse()?;
     let report = app.write_lines(&caller, body.bytes.clone(), precision).await?;
     if report.bad_line_count == 0 {
@@ -78,8 +83,7 @@ async fn write(
 #[utoipa::path(post, path = "/write", tag = "write", params(WriteParameters),
     request_body(content = String, content_type = "text/plain"), responses(WriteReplies))]
 pub async fn write_v1(
-    State(app): State<App>,
-    Extension(caller): Extension<Caller>,
+    Call(app, caller): Call,
     Extension(budget): Extension<Budget>,
     request: Request,
 ) -> Result<Response, ApiError> {
@@ -92,8 +96,7 @@ pub async fn write_v1(
     responses(WriteReplies,
         (status = 422, description = "Some lines are bad. The good ones are stored", body = PartialWrite)))]
 pub async fn write_v2(
-    State(app): State<App>,
-    Extension(caller): Extension<Caller>,
+    Call(app, caller): Call,
     Extension(budget): Extension<Budget>,
     request: Request,
 ) -> Result<Response, ApiError> {
@@ -112,11 +115,10 @@ pub async fn ping() -> impl IntoResponse {
     responses((status = 200, description = "Stored, apart from the stations listed as `refused` or `try_later`", body = Object),
         (status = "default", body = Problem)))]
 pub async fn uplink(
-    State(app): State<App>,
-    Extension(caller): Extension<Caller>,
+    Call(app, caller): Call,
     Extension(budget): Extension<Budget>,
     request: Request,
-) -> Result<Json<Receipt>, ApiError> {
-    let body = budget.receive(request, caller.require(Permission::Write)).await?;
+) -> Reply<Receipt> {
+    let body = budget.receive(request, caller.require_somewhere(Permission::Write)).await?;
     Ok(Json(app.write_encoded(&caller, body.bytes.clone()).await?))
 }

@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Millis;
+use crate::{Millis, Quantity, StationId, Unit};
 
 /// Of a command's output. Its start makes way for its end.
 pub const MAX_OUTPUT_BYTES: usize = 32 << 10;
@@ -15,6 +15,9 @@ pub struct CheckIn {
     /// Those that the server may not know yet.
     pub gaps: Vec<Gap>,
     pub commands: Vec<Progress>,
+    /// Sent until the server has them, and again when they change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sensors: Option<Vec<Sensor>>,
     /// How long the server may hold the request.
     pub wait_ms: u32,
 }
@@ -55,6 +58,16 @@ pub struct SourceHealth {
     pub is_failing: bool,
     pub errors: u64,
     pub last_error: Option<String>,
+}
+
+/// What a profile says of how finely a sensor measures.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Sensor {
+    pub station: StationId,
+    pub quantity: Quantity,
+    pub unit: Unit,
+    pub resolution: Option<f64>,
+    pub detection_limit: Option<f64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -23,9 +23,19 @@ pub struct SourceId(pub u32);
 
 impl SourceId {
     const IMPORT: u32 = 1 << 31;
+    const SENDER: u32 = 1 << 30;
 
     pub fn of_import(number: u32) -> Self {
         Self(number | Self::IMPORT)
+    }
+
+    /// For readings that are filed at another station than the one that they named.
+    pub fn of_sender(number: u32) -> Self {
+        Self(number | Self::SENDER)
+    }
+
+    pub fn is_sender(self) -> bool {
+        self.0 & Self::SENDER != 0
     }
 
     /// Its readings may be retracted, so they do not stand in for another sender's.

@@ -169,6 +169,10 @@ pub struct Conversion {
 impl Conversion {
     pub const NONE: Self = Self { before: 0.0, gain: 1.0, after: 0.0 };
 
+    pub fn gain(&self) -> f64 {
+        without_noise(self.gain, self.gain)
+    }
+
     /// Rounds, so that 0.03 ppm is 30 ppb and not 30.000000000000004.
     #[inline]
     pub fn apply(&self, value: f64) -> f64 {

@@ -1,18 +1,16 @@
-use std::{
-    ops::{ControlFlow, Range},
-    sync::Arc,
-};
+use std::ops::{ControlFlow, Range};
 
 use model::{
-    Millis, Point, Quantity, Unit, Zone,
+    Flag, Millis, Point, Quantity, Unit, Zone,
     decimal::without_noise,
     time::{HOUR, MINUTE},
 };
-use storage::{Detail, Hour, Scratch, Segment, Shard, View};
+use storage::{Detail, Hour, Scratch, Segment, View};
 
 use crate::{
-    Bookmark, Error, Page, Selection, Series, Statistic, Step,
+    Bookmark, Corrector, Error, Page, Selection, Series, Source, Statistic, Step,
     buckets::Buckets,
+    rolling::rolling,
     tally::{Kind, Tally},
     units::Converter,
     walk::Walk,
@@ -26,6 +24,8 @@ pub struct Grouping {
     pub step: Step,
     pub zone: Zone,
     pub statistics: Vec<Statistic>,
+    /// For rolling windows, the steps that each has. They have no percentiles and no resultant.
+    pub window: Option<usize>,
 }
 
 /// One series' buckets, in columns. Buckets with no counting reading are left out.
@@ -38,16 +38,18 @@ pub struct Aggregated {
 }
 
 impl Aggregated {
+    pub(crate) fn with_columns(count: usize) -> Self {
+        Self { columns: vec![Vec::new(); count], ..Self::default() }
+    }
+
     pub fn append(&mut self, more: Self) {
         self.start.extend(more.start);
         self.end.extend(more.end);
         self.columns.iter_mut().zip(more.columns).for_each(|(column, more)| column.extend(more));
     }
-}
 
-impl Aggregated {
     /// So that the mean of three times 0.1 is 0.1. A whole column at once is several times quicker.
-    fn round_means(&mut self, statistics: &[Statistic]) {
+    pub(crate) fn round_means(&mut self, statistics: &[Statistic]) {
         for (column, statistic) in self.columns.iter_mut().zip(statistics) {
             if matches!(statistic, Statistic::Mean | Statistic::Resultant) {
                 column.iter_mut().for_each(|mean| *mean = without_noise(*mean, *mean));
@@ -57,6 +59,17 @@ impl Aggregated {
 }
 
 impl Grouping {
+    pub fn new(step: Step, zone: Zone, statistics: &[Statistic]) -> Self {
+        Self { step, zone, statistics: statistics.into(), window: None }
+    }
+
+    /// Of the bucket or the window whose first step holds `time`.
+    pub fn end_of_bucket(&self, time: Millis) -> Millis {
+        let mut buckets = Buckets::new(self.step, &self.zone);
+        let next = |time: Millis, _| buckets.around(time.min(crate::ALL_TIME.end)).end;
+        (0..self.window.unwrap_or(1)).fold(time, next)
+    }
+
     fn has_percentile(&self) -> bool {
         self.statistics.iter().any(|statistic| matches!(statistic, Statistic::Percentile(_)))
     }
@@ -65,7 +78,23 @@ impl Grouping {
 /// One page of buckets, a series at a time. Returns where the next page starts.
 /// `declared_period` tells how often a series is meant to report, where that is known.
 pub async fn aggregates(
-    shard: &Arc<Shard>,
+    source: &Source,
+    selection: &Selection,
+    grouping: &Grouping,
+    page: &Page,
+    declared_period: impl Fn(&Series) -> Option<Millis>,
+    visit: impl FnMut(&Series, &Aggregated),
+) -> Result<Option<Bookmark>, Error> {
+    match grouping.window {
+        Some(size) => {
+            rolling(source, selection, (grouping, size), page, declared_period, visit).await
+        }
+        None => fixed(source, selection, grouping, page, declared_period, visit).await,
+    }
+}
+
+pub(crate) async fn fixed(
+    source: &Source,
     selection: &Selection,
     grouping: &Grouping,
     page: &Page,
@@ -74,12 +103,12 @@ pub async fn aggregates(
 ) -> Result<Option<Bookmark>, Error> {
     let wants = |statistic| grouping.statistics.contains(&statistic);
     let hours_will_do = grouping.step.keeps_hours_whole(&grouping.zone, &selection.period)
-        && !grouping.has_percentile();
-    let mut walk = Walk::new(shard, selection, page.start.as_ref());
+        && !grouping.has_percentile()
+        && !wants(Statistic::OverRange);
+    let mut walk = Walk::new(source, selection, page.start.as_ref());
     let mut buckets = Buckets::new(grouping.step, &grouping.zone);
     let (mut scratch, mut room) = (Scratch::default(), page.rows);
-    let columns = vec![Vec::new(); grouping.statistics.len()];
-    let mut found = Aggregated { columns, ..Aggregated::default() };
+    let mut found = Aggregated::with_columns(grouping.statistics.len());
 
     while let Some((info, period)) = walk.next() {
         let (series, converter) = Converter::new(selection, &info);
@@ -90,9 +119,16 @@ pub async fn aggregates(
             }
             _ => (Kind::Amount, None),
         };
-        let partner = partner.filter(|_| wants(Statistic::Resultant));
+        let corrector_of = |series: &Series| {
+            Corrector::new(&source.overlays, series, period.clone(), selection.shown)
+        };
+        let corrector = corrector_of(&series);
+        let partner = partner.filter(|_| wants(Statistic::Resultant)).map(|quantity| {
+            let series = Series { unit: quantity.default_unit(), quantity, ..series.clone() };
+            (corrector_of(&series), series.quantity)
+        });
         let reporting_period = match wants(Statistic::Coverage).then(|| declared_period(&series)) {
-            Some(None) => shard.usual_gap(&info.station, &info.quantity).await?,
+            Some(None) => source.shard.usual_gap(&info.station, &info.quantity).await?,
             declared => declared.flatten(),
         };
         let mut filler = Filler {
@@ -122,7 +158,7 @@ pub async fn aggregates(
             false => Detail::Points,
         };
         walk.each_view(&info, period, detail, |view| {
-            filler.take_view(view, &info.quantity, partner.as_ref(), &mut scratch)
+            filler.take_view(view, (&corrector, &info.quantity), partner.as_ref(), &mut scratch)
         })
         .await?;
         filler.close_bucket();
@@ -169,22 +205,35 @@ impl Filler<'_, '_> {
     fn take_view(
         &mut self,
         view: &View,
-        quantity: &Quantity,
-        partner: Option<&Quantity>,
+        (corrector, quantity): (&Corrector, &Quantity),
+        partner: Option<&(Corrector, Quantity)>,
         scratch: &mut Scratch,
     ) -> Result<ControlFlow<()>, Error> {
-        if let Some(partner) = partner {
+        if let Some((corrector, partner)) = partner {
             self.partners.clear();
             let _ = view.scan(partner, scratch, &mut |segment| {
                 if let Segment::Points(points) = segment {
-                    self.partners.extend(points.iter().filter(|point| point.counts()));
+                    self.partners.extend_from_slice(points);
                 }
                 ControlFlow::Continue(())
             })?;
+            corrector.correct(&mut self.partners);
+            self.partners.retain(Point::counts);
         }
+        let (mut points, mut hours) = (Vec::new(), Vec::new());
         let flow = view.scan(quantity, scratch, &mut |segment| match segment {
-            Segment::Points(points) => self.take_points(points),
-            Segment::Hours(hours) => hours.iter().try_for_each(|hour| self.take_hour(hour)),
+            Segment::Points(stored) if corrector.is_empty() => self.take_points(stored),
+            Segment::Hours(stored) if corrector.is_empty() => self.take_hours(stored),
+            Segment::Points(stored) => {
+                stored.clone_into(&mut points);
+                corrector.correct(&mut points);
+                self.take_points(&points)
+            }
+            Segment::Hours(stored) => {
+                hours.clear();
+                corrector.correct_hours(stored, &mut hours);
+                self.take_hours(&hours)
+            }
         })?;
         if self.tally.values.len() > PERCENTILE_READINGS {
             return Err(Error::BucketTooLarge(PERCENTILE_READINGS));
@@ -193,7 +242,10 @@ impl Filler<'_, '_> {
     }
 
     fn take_points(&mut self, mut points: &[Point]) -> ControlFlow<()> {
-        if self.is_plain && points.iter().all(|point| point.counts() && point.unit == self.unit) {
+        let is_plain = |point: &Point| {
+            point.counts() && point.flag != Flag::OverRange && point.unit == self.unit
+        };
+        if self.is_plain && points.iter().all(is_plain) {
             while let Some(first) = points.first() {
                 self.reach(first.time)?;
                 points = self.tally.add_plain(points, self.bucket.end, &mut self.minute_end);
@@ -205,6 +257,7 @@ impl Filler<'_, '_> {
             }
             let value = self.converter.apply(point.value, point.unit);
             self.tally.add(value);
+            self.tally.over_range += u64::from(point.flag == Flag::OverRange);
             if self.keeps_values {
                 self.tally.values.push(value);
             }
@@ -227,6 +280,11 @@ impl Filler<'_, '_> {
         }
     }
 
+    fn take_hours(&mut self, hours: &[Hour]) -> ControlFlow<()> {
+        hours.iter().try_for_each(|hour| self.take_hour(hour))
+    }
+
+    #[inline]
     fn take_hour(&mut self, hour: &Hour) -> ControlFlow<()> {
         self.reach(hour.start + HOUR - 1)?;
         let minutes = f64::from(hour.minutes.count_ones());

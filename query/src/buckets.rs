@@ -10,6 +10,8 @@ use model::{
 
 /// 1970-01-05, so that weeks start on Mondays.
 const FIRST_MONDAY: Millis = 4 * DAY;
+/// A day of minutes.
+const WINDOW_STEPS: i64 = 1440;
 
 #[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Step {
@@ -17,6 +19,8 @@ pub enum Step {
     Within(Millis),
     Days(i64),
     Months(i64),
+    /// One bucket for the whole period.
+    Whole,
 }
 
 impl FromStr for Step {
@@ -52,6 +56,26 @@ impl FromStr for Step {
 }
 
 impl Step {
+    /// How many of this step make a rolling window.
+    pub fn count_in(self, window: Step) -> Result<usize, Invalid> {
+        let lengths = match (self, window) {
+            (Step::Within(step), _) if step % MINUTE != 0 || DAY % step != 0 => None,
+            (Step::Within(step), Step::Within(window)) => Some((step, window)),
+            (Step::Within(step), Step::Days(window)) => Some((step, window * DAY)),
+            (Step::Days(step), Step::Days(window)) => Some((step, window)),
+            (Step::Months(step), Step::Months(window)) => Some((step, window)),
+            _ => None,
+        };
+        let fits =
+            |&(step, window): &(i64, i64)| window % step == 0 && window / step <= WINDOW_STEPS;
+        lengths.filter(fits).map(|(step, window)| (window / step) as usize).ok_or_else(|| {
+            Invalid(format!(
+                "a rolling window is 1 to {WINDOW_STEPS} whole steps, such as 8h by 1h; its step \
+                 divides the day into whole minutes, or is days or months"
+            ))
+        })
+    }
+
     /// The step's cell on a clock that never changes.
     #[inline]
     fn cell(self, local: Millis) -> Range<Millis> {
@@ -71,6 +95,7 @@ impl Step {
                 let start = month - month % months;
                 month_start(start)..month_start(start + months)
             }
+            Step::Whole => unreachable!("it follows no clock"),
         }
     }
 
@@ -153,6 +178,9 @@ impl<'a> Buckets<'a> {
     }
 
     fn work_out(&mut self, time: Millis) -> Range<Millis> {
+        if self.step == Step::Whole {
+            return crate::ALL_TIME;
+        }
         if !(self.stretch.start..self.stretch.end).contains(&time) {
             self.stretch = Stretch::around(self.zone, time);
         }

@@ -10,7 +10,7 @@ use model::{Millis, time::MINUTE};
 pub struct Coverage {
     start: Millis,
     end: Millis,
-    period: Millis,
+    pub period: Millis,
     first: Millis,
     /// Earlier times lie in a period that is already counted.
     counted_to: Millis,

@@ -5,21 +5,26 @@
 
 mod aggregate;
 mod buckets;
+mod calibration;
 mod coverage;
+mod overlays;
 mod readings;
+mod rolling;
 mod statistic;
 mod tally;
 mod units;
 mod walk;
 
-use std::ops::Range;
+use std::{ops::Range, sync::Arc};
 
 pub use aggregate::{Aggregated, Grouping, aggregates};
 pub use buckets::{Buckets, Step};
+pub use calibration::{Calibration, Curve, Line, Response};
 use model::{Millis, Quantity, Slots, StationId, Unit};
+pub use overlays::{Corrector, Effect, Overlay, Overlays, Stretch};
 pub use readings::{committed, latest, readings};
 use serde::{Deserialize, Serialize};
-pub use statistic::Statistic;
+pub use statistic::{Ingredient, Statistic};
 
 /// Wider than any reading's time, and within the calendar's range.
 pub const ALL_TIME: Range<Millis> = 0..180_000_000_000_000;
@@ -38,6 +43,23 @@ impl From<storage::Damage> for Error {
     }
 }
 
+/// What a query reads.
+#[derive(Debug, Clone)]
+pub struct Source {
+    pub shard: Arc<storage::Shard>,
+    pub overlays: Arc<Overlays>,
+}
+
+/// How much of the overlays a query follows.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Shown {
+    Corrected,
+    /// With their flags, but not their calibrations.
+    Uncalibrated,
+    /// With none, and each reading in the unit that it was sent in.
+    AsStored,
+}
+
 /// Which readings, and in what unit. An empty list means all.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Selection {
@@ -48,6 +70,7 @@ pub struct Selection {
     pub unit: Option<Unit>,
     /// °C
     pub reference_temperature: f64,
+    pub shown: Shown,
     /// Of the stations that this owner is to answer for.
     pub slots: Slots,
 }
@@ -66,6 +89,12 @@ pub struct Bookmark {
     pub station: StationId,
     pub quantity: Quantity,
     pub time: Millis,
+}
+
+impl Bookmark {
+    fn is_in(&self, series: &Series) -> bool {
+        (&self.station, &self.quantity) == (&series.station, &series.quantity)
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -13,15 +13,31 @@ pub enum Statistic {
     Resultant,
     /// From 0 to 100.
     Percentile(f64),
+    /// How many of the readings were past the sensor's range.
+    OverRange,
+    /// What rolling windows are made from. Users cannot ask for it.
+    Ingredient(Ingredient),
 }
 
-const NAMED: [(&str, Statistic); 6] = [
+#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
+pub enum Ingredient {
+    /// Of the minute means.
+    Sum,
+    Minutes,
+    /// Sums of a direction's minute means.
+    East,
+    North,
+    ReportingPeriod,
+}
+
+const NAMED: [(&str, Statistic); 7] = [
     ("mean", Statistic::Mean),
     ("min", Statistic::Min),
     ("max", Statistic::Max),
     ("count", Statistic::Count),
     ("coverage", Statistic::Coverage),
     ("resultant", Statistic::Resultant),
+    ("over_range", Statistic::OverRange),
 ];
 
 impl Statistic {
@@ -37,7 +53,7 @@ impl FromStr for Statistic {
         let percentile = percent.filter(|percent| (0.0..=100.0).contains(percent));
         named.or(percentile.map(Self::Percentile)).ok_or_else(|| {
             Invalid(format!(
-                "unknown statistic {}; use mean, min, max, count, coverage, resultant, \
+                "unknown statistic {}; use mean, min, max, count, coverage, resultant, over_range, \
                  or a percentile from p0 to p100",
                 quoted(name)
             ))

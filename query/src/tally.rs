@@ -5,7 +5,7 @@ use std::ops::Range;
 use model::{Millis, Point, decimal::without_noise, time::MINUTE};
 use storage::Hour;
 
-use crate::{Statistic, coverage::Coverage};
+use crate::{Ingredient, Statistic, coverage::Coverage};
 
 /// A mean vector shorter than this has no direction.
 const CANCELLED: f64 = 1e-9;
@@ -70,12 +70,17 @@ impl MeanVector {
 
     #[inline(never)]
     fn direction(&self) -> f64 {
-        if self.length() < CANCELLED || self.length().is_nan() {
-            return f64::NAN;
-        }
-        let degrees = self.east.mean().atan2(self.north.mean()).to_degrees();
-        without_noise(degrees.rem_euclid(360.0), 360.0) % 360.0
+        direction_of(self.east.mean(), self.north.mean())
     }
+}
+
+/// In degrees, or NaN where the directions cancel.
+pub fn direction_of(east: f64, north: f64) -> f64 {
+    let length = east.hypot(north);
+    if length < CANCELLED || length.is_nan() {
+        return f64::NAN;
+    }
+    without_noise(east.atan2(north).to_degrees().rem_euclid(360.0), 360.0) % 360.0
 }
 
 /// What a series' values are.
@@ -90,6 +95,7 @@ pub enum Kind {
 pub struct Tally {
     kind: Kind,
     pub count: u64,
+    pub over_range: u64,
     min: f64,
     max: f64,
     mean: MeanOfMinutes,
@@ -103,12 +109,24 @@ pub struct Tally {
 impl Tally {
     pub fn new(kind: Kind) -> Self {
         let (mean, direction, wind, coverage, values) = Default::default();
-        Self { kind, count: 0, min: 0.0, max: 0.0, mean, direction, wind, coverage, values }
+        Self {
+            kind,
+            count: 0,
+            over_range: 0,
+            min: 0.0,
+            max: 0.0,
+            mean,
+            direction,
+            wind,
+            coverage,
+            values,
+        }
     }
 
     #[inline]
     pub fn begin(&mut self, bucket: &Range<Millis>, reporting_period: Millis) {
-        (self.count, self.min, self.max) = (0, f64::INFINITY, f64::NEG_INFINITY);
+        (self.count, self.over_range, self.min, self.max) =
+            (0, 0, f64::INFINITY, f64::NEG_INFINITY);
         self.mean = MeanOfMinutes::default();
         if self.kind != Kind::Amount {
             (self.direction, self.wind) = Default::default();
@@ -207,6 +225,19 @@ impl Tally {
             (Statistic::Resultant, Kind::WindDirection) => self.wind.direction(),
             (Statistic::Resultant, _) => self.wind.length(),
             (Statistic::Percentile(percent), _) => percentile(&mut self.values, percent),
+            (Statistic::OverRange, _) => self.over_range as f64,
+            (Statistic::Ingredient(ingredient), _) => self.ingredient(ingredient),
+        }
+    }
+
+    #[inline(never)]
+    fn ingredient(&self, ingredient: Ingredient) -> f64 {
+        match ingredient {
+            Ingredient::Sum => self.mean.sum,
+            Ingredient::Minutes => self.mean.minutes as f64,
+            Ingredient::East => self.direction.east.sum,
+            Ingredient::North => self.direction.north.sum,
+            Ingredient::ReportingPeriod => self.coverage.period as f64,
         }
     }
 }

@@ -3,19 +3,18 @@
 use std::{
     collections::VecDeque,
     ops::{Bound, ControlFlow, Range},
-    sync::Arc,
 };
 
 use model::{Millis, StationId};
-use storage::{Detail, READ_STATIONS, SeriesInfo, Shard, View};
+use storage::{Detail, READ_STATIONS, SeriesInfo, View};
 use tokio::task::JoinHandle;
 
-use crate::{Bookmark, Error, Selection};
+use crate::{Bookmark, Error, Selection, Source};
 
 const SERIES_AT_ONCE: usize = 8192;
 
 pub struct Walk<'a> {
-    shard: &'a Arc<Shard>,
+    source: &'a Source,
     selection: &'a Selection,
     start: Option<&'a Bookmark>,
     upcoming: VecDeque<SeriesInfo>,
@@ -35,15 +34,32 @@ struct ReadAhead {
 /// A read that goes on by itself.
 struct Fetch(JoinHandle<storage::Result<Vec<View>>>);
 
+/// Summaries come only where the overlays let them stand in for points.
+fn read(
+    source: &Source,
+    selection: &Selection,
+    stations: Vec<StationId>,
+    period: Range<Millis>,
+    detail: Detail,
+) -> impl Future<Output = storage::Result<Vec<View>>> + use<> {
+    let rough_spots = |station| match detail {
+        Detail::Hours => source.overlays.rough_spots(station, selection),
+        Detail::Points => Vec::new(),
+    };
+    let (shard, rough) = (source.shard.clone(), Vec::from_iter(stations.iter().map(rough_spots)));
+    async move {
+        loop {
+            let mut views = shard.read(stations.iter(), period.clone(), detail).await?;
+            if shard.open_summaries(&mut views, &rough).await? {
+                return Ok(views);
+            }
+        }
+    }
+}
+
 impl Fetch {
-    fn start(
-        shard: &Arc<Shard>,
-        stations: Vec<StationId>,
-        period: Range<Millis>,
-        detail: Detail,
-    ) -> Self {
-        let shard = shard.clone();
-        Self(tokio::spawn(async move { shard.read(stations.iter(), period, detail).await }))
+    fn start(read: impl Future<Output = storage::Result<Vec<View>>> + Send + 'static) -> Self {
+        Self(tokio::spawn(read))
     }
 
     async fn views(self) -> storage::Result<Vec<View>> {
@@ -52,13 +68,9 @@ impl Fetch {
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(
-        shard: &'a Arc<Shard>,
-        selection: &'a Selection,
-        start: Option<&'a Bookmark>,
-    ) -> Self {
+    pub fn new(source: &'a Source, selection: &'a Selection, start: Option<&'a Bookmark>) -> Self {
         let (upcoming, listed_to, ahead) = Default::default();
-        let mut walk = Self { shard, selection, start, upcoming, listed_to, ahead };
+        let mut walk = Self { source, selection, start, upcoming, listed_to, ahead };
         walk.list(start.map_or(Bound::Unbounded, |start| Bound::Included(&start.station)));
         if let Some(start) = start {
             walk.upcoming.retain(|s| s.station != start.station || s.quantity >= start.quantity);
@@ -68,7 +80,7 @@ impl<'a> Walk<'a> {
 
     fn list(&mut self, from: Bound<&StationId>) {
         let Selection { stations, quantities, slots, .. } = self.selection;
-        let series = self.shard.series(*slots, stations, quantities, from, SERIES_AT_ONCE);
+        let series = self.source.shard.series(*slots, stations, quantities, from, SERIES_AT_ONCE);
         let may_go_on = series.len() >= SERIES_AT_ONCE;
         self.listed_to = series.last().filter(|_| may_go_on).map(|last| last.station.clone());
         self.upcoming = series.into();
@@ -98,11 +110,14 @@ impl<'a> Walk<'a> {
         detail: Detail,
         mut visit: impl FnMut(&View) -> Result<ControlFlow<()>, Error>,
     ) -> Result<(), Error> {
-        let (shard, mut coming) = (self.shard, None);
+        let mut coming = None;
         let has_more = |period: &Range<Millis>| {
             period.start < period.end && period.start <= series.newest.time
         };
-        let fetch = |period| Fetch::start(shard, vec![series.station.clone()], period, detail);
+        let (source, selection) = (self.source, self.selection);
+        let fetch = |period| {
+            Fetch::start(read(source, selection, vec![series.station.clone()], period, detail))
+        };
         while has_more(&period) {
             let own;
             let view = if period == self.selection.period {
@@ -131,6 +146,8 @@ impl<'a> Walk<'a> {
 
     async fn read_ahead(&mut self, station: &StationId, detail: Detail) -> Result<&View, Error> {
         let (which, period) = (usize::from(detail == Detail::Hours), self.selection.period.clone());
+        let (source, selection) = (self.source, self.selection);
+        let read = |stations| read(source, selection, stations, period.clone(), detail);
         loop {
             let ReadAhead { ready, coming } = &mut self.ahead[which];
             while ready.pop_front_if(|view| view.station() < station).is_some() {}
@@ -138,17 +155,13 @@ impl<'a> Walk<'a> {
                 return Ok(&self.ahead[which].ready[0]);
             }
             let views = match coming.take() {
-                Some(read) => read.views().await?,
+                Some(fetch) => fetch.views().await?,
                 None => {
-                    let following = self.stations_after(station);
-                    self.shard
-                        .read([station].into_iter().chain(&following), period.clone(), detail)
-                        .await?
+                    read([vec![station.clone()], self.stations_after(station)].concat()).await?
                 }
             };
             let next = self.stations_after(views[views.len() - 1].station());
-            let coming =
-                (!next.is_empty()).then(|| Fetch::start(self.shard, next, period.clone(), detail));
+            let coming = (!next.is_empty()).then(|| Fetch::start(read(next)));
             self.ahead[which] = ReadAhead { ready: views.into(), coming };
         }
     }

@@ -1,16 +1,21 @@
-//! Random writes, repeats, conflicts, seals, retractions, compactions, crashes and queries, against a plain map.
+//! Random writes, repeats, conflicts, seals, retractions, compactions, crashes, overlays and queries,
+//! against a plain map.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use airshed_query::{
-    Aggregated, Grouping, Page, Selection, Statistic, aggregates, latest, readings,
+    Aggregated, Calibration, Curve, Effect, Grouping, Line, Overlay, Overlays, Page, Response,
+    Selection, Shown, Source, Statistic, aggregates, latest, readings,
 };
 use model::{
     Batch, Flag, Millis, Point, Quantity, SourceId, StationId, Unit,
     time::{DAY, HOUR, MINUTE},
 };
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
-use storage::{DataFolder, Rules, Sealing, Shard, Write};
+use storage::{DataFolder, Retraction, Rules, Sealing, Shard, Write};
 
 const START: Millis = 1_767_225_600_000;
 const SPAN: Millis = 6 * DAY;
@@ -22,6 +27,7 @@ struct World {
     shard: Arc<Shard>,
     expected: BTreeMap<Key, BTreeMap<Millis, Point>>,
     sent: Vec<Vec<(Key, Point)>>,
+    overlays: Vec<(StationId, Overlay)>,
 }
 
 fn close(a: f64, b: f64) -> bool {
@@ -114,13 +120,62 @@ impl World {
         while {
             let done = self
                 .shard
-                .retract(source, airshed_query::ALL_TIME, model::Slots::ALL, after)
+                .retract(
+                    &Retraction::Source(source),
+                    airshed_query::ALL_TIME,
+                    model::Slots::ALL,
+                    after,
+                )
                 .await
                 .unwrap();
             (retracted, after) = (retracted + done.0, done.1);
             after.is_some()
         } {}
         assert_eq!((retracted, self.shard.series_count()), (expected, self.expected.len()));
+    }
+
+    fn add_overlay(&mut self) {
+        let (period, id) = (self.selection().period, self.overlays.len() as i64);
+        let response = |zero, sensitivity| Response { zero, sensitivity };
+        let drift = [(period.start, response(0.5, 1.0)), (period.end + 1, response(-1.0, 2.0))];
+        let constant = Curve::Constant(Line { gain: 1.0 + id as f64 / 4.0, offset: -0.25 });
+        let (curve, quantity) =
+            (self.pick(&[constant, constant, Curve::Drifting(drift)]), self.quantity());
+        let calibration =
+            Calibration { unit: quantity.default_unit(), reference_temperature: 25.0, curve };
+        let (effect, quantity) = self.pick(&[
+            (Effect::Calibrate(calibration), Some(quantity.clone())),
+            (Effect::Calibrate(calibration), Some(quantity.clone())),
+            (Effect::Flag(Flag::Invalid), Some(quantity)),
+            (Effect::Flag(Flag::Maintenance), None),
+        ]);
+        let station = self.station();
+        self.overlays.push((station, Overlay { id, quantity, period, effect }));
+    }
+
+    fn source(&self) -> Source {
+        let mut overlays = Overlays::default();
+        for (station, overlay) in self.overlays.clone() {
+            overlays.by_station.entry(station).or_default().push(overlay);
+        }
+        Source { shard: self.shard.clone(), overlays: overlays.into() }
+    }
+
+    fn overlaid(&self, (station, quantity): &Key, stored: &Point, shown: Shown) -> Point {
+        let mut point = *stored;
+        for (_, overlay) in self.overlays.iter().filter(|own| own.0 == *station) {
+            match overlay.effect {
+                _ if !overlay.period.contains(&point.time)
+                    || overlay.quantity.as_ref().is_some_and(|own| own != quantity) => {}
+                Effect::Flag(flag) if stored.flag.counts() => point.flag = flag,
+                Effect::Calibrate(own) if shown == Shown::Corrected => {
+                    point.value =
+                        own.line(point.time, quantity, point.unit).unwrap().apply(stored.value);
+                }
+                _ => {}
+            }
+        }
+        point
     }
 
     fn selection(&mut self) -> Selection {
@@ -136,6 +191,7 @@ impl World {
             period: a.min(b)..a.max(b),
             unit: None::<Unit>,
             reference_temperature: 25.0,
+            shown: self.pick(&[Shown::Corrected, Shown::Corrected, Shown::Uncalibrated]),
             slots: model::Slots::ALL,
         }
     }
@@ -148,7 +204,14 @@ impl World {
         };
         let series = self.expected.iter().filter(|(key, _)| wanted(key));
         let series = series.map(|(key, points)| {
-            (key.clone(), Vec::from_iter(points.range(period.clone()).map(|(_, p)| *p)))
+            (
+                key.clone(),
+                Vec::from_iter(
+                    points
+                        .range(period.clone())
+                        .map(|(_, own)| self.overlaid(key, own, selection.shown)),
+                ),
+            )
         });
         series.filter(|(_, points)| !points.is_empty()).collect()
     }
@@ -163,15 +226,16 @@ impl World {
                     .or_default()
                     .extend(points);
             };
-            page.start = readings(&self.shard, &selection, &page, keep).await.unwrap();
+            page.start = readings(&self.source(), &selection, &page, keep).await.unwrap();
             if page.start.is_none() {
                 break;
             }
         }
         assert!(found == self.selected(&selection), "{selection:?}");
-        latest(&self.shard, &selection, &Page::ALL, |series, points| {
-            let expected = &self.expected[&(series.station.clone(), series.quantity.clone())];
-            assert_eq!(expected.values().last(), points.first());
+        latest(&self.source(), &selection, &Page::ALL, |series, points| {
+            let key = (series.station.clone(), series.quantity.clone());
+            let newest = self.expected[&key].values().last().unwrap();
+            assert_eq!([self.overlaid(&key, newest, selection.shown)], points);
         });
     }
 
@@ -181,11 +245,13 @@ impl World {
             self.pick(&[("1h", HOUR), ("6h", 6 * HOUR), ("1d", DAY), ("5m", 5 * MINUTE)]);
         let (zone, offset) =
             self.pick(&[("UTC", 0), ("-03:00", -3 * HOUR), ("+05:45", 345 * MINUTE)]);
-        let statistics = Statistic::DEFAULT.into();
-        let grouping =
-            Grouping { step: step.parse().unwrap(), zone: zone.parse().unwrap(), statistics };
+        let window = self.pick(&[None, None, Some(1), Some(3), Some(8)]);
+        let grouping = Grouping {
+            window,
+            ..Grouping::new(step.parse().unwrap(), zone.parse().unwrap(), &Statistic::DEFAULT)
+        };
         let (mut page, mut found) =
-            (Page { start: None, rows: self.pick(&[300, usize::MAX]) }, Vec::new());
+            (Page { start: None, rows: self.pick(&[23, 300, usize::MAX]) }, Vec::new());
         loop {
             let keep = |_: &_, buckets: &Aggregated| {
                 let row = |at: usize| {
@@ -197,7 +263,7 @@ impl World {
                 found.extend((0..buckets.start.len()).map(row));
             };
             page.start =
-                aggregates(&self.shard, &selection, &grouping, &page, |_| Some(MINUTE), keep)
+                aggregates(&self.source(), &selection, &grouping, &page, |_| Some(MINUTE), keep)
                     .await
                     .unwrap();
             if page.start.is_none() {
@@ -208,11 +274,18 @@ impl World {
         let (mut found, period) = (found.into_iter(), &selection.period);
         for mut points in self.selected(&selection).into_values() {
             points.retain(Point::counts);
-            for bucket in
-                points.chunk_by(|a, b| (a.time + offset) / length == (b.time + offset) / length)
+            let size = window.unwrap_or(1) as i64;
+            let steps = BTreeSet::from_iter(points.iter().map(|own| (own.time + offset) / length));
+            for step in
+                BTreeSet::from_iter(steps.into_iter().flat_map(|last| last + 1 - size..=last))
             {
-                let whole = (bucket[0].time + offset) / length * length - offset;
-                let (start, end) = (whole.max(period.start), (whole + length).min(period.end));
+                let whole = step * length - offset..(step + size) * length - offset;
+                let (start, end) = (whole.start.max(period.start), whole.end.min(period.end));
+                if window.is_some() && (start..end) != whole {
+                    continue;
+                }
+                let before = |time| points.partition_point(|own| own.time < time);
+                let bucket = &points[before(start)..before(end)];
                 let values =
                     |points: &[Point]| Vec::from_iter(points.iter().map(|point| point.value));
                 let mean = |values: Vec<f64>| values.iter().sum::<f64>() / values.len() as f64;
@@ -247,9 +320,10 @@ async fn live_through(seed: u64) {
     let folder = DataFolder::open(directory.path()).unwrap();
     let (random, shard) =
         (Xoshiro256PlusPlus::seed_from_u64(seed), Arc::new(Shard::open(&folder).await.unwrap()));
-    let mut world = World { random, shard, expected: BTreeMap::new(), sent: Vec::new() };
-    for _ in 0..60 {
-        match world.random.random_range(0..21) {
+    let mut world =
+        World { random, shard, expected: BTreeMap::new(), sent: Vec::new(), overlays: Vec::new() };
+    for _ in 0..68 {
+        match world.random.random_range(0..24) {
             0..6 => world.write().await,
             6..9 => world.shard.seal(Sealing::Routine).await.unwrap(),
             9 => world.shard.compact().await.unwrap(),
@@ -261,6 +335,7 @@ async fn live_through(seed: u64) {
                 );
                 assert!(matches!(old.seal(Sealing::Routine).await, Err(storage::Error::Fenced)));
             }
+            21.. => world.add_overlay(),
             20 => world.retract().await,
             11..14 => world.check_readings().await,
             _ => world.check_aggregates().await,

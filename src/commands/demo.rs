@@ -26,12 +26,16 @@ use crate::{
 };
 
 const SEED: u64 = 7;
+const FAULTY_SHARE: f64 = 0.06;
 const HISTORY: Millis = 14 * DAY;
 const EVERY: Duration = Duration::from_secs(10);
 const MQTT_STATIONS: Range<usize> = 0..166;
 const MODBUS_STATIONS: Range<usize> = 166..178;
 /// These measure only the four gases.
 const WINSEN_STATIONS: Range<usize> = 178..180;
+/// Its position among the instruments.
+const BATTERY: usize = 8;
+const FLAT_VOLTS: f64 = 11.2;
 const GATEWAY: &str = "demo gateway";
 /// Marks a data folder as the demo's, so that simulated readings never land among real ones.
 const MARKER: &str = "demo";
@@ -70,7 +74,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     let work = async {
         std::fs::write(data.join(MARKER), "")?;
         let (site, admin) = (
-            Arc::new(Site::new(SEED, WINSEN_STATIONS.end)),
+            Arc::new(Site::new(SEED, WINSEN_STATIONS.end).with_faults(FAULTY_SHARE)),
             Caller::internal("demo", Role::Administrator),
         );
         place_stations(&app, &admin, &site).await?;
@@ -92,8 +96,11 @@ pub async fn run(arguments: Arguments) -> Result<()> {
 async fn place_stations(app: &App, admin: &Caller, site: &Site) -> Result<()> {
     for station in site.stations.iter().filter(|station| app.station(admin, &station.id).is_err()) {
         let (name, (latitude, longitude)) = (Some(station.name.clone()), station.position());
+        let groups = station.name.split(' ').take(1).map(str::to_lowercase).collect();
         let details = StationDetails {
             name,
+            groups,
+            height: Some(2.0),
             latitude: Some(latitude),
             longitude: Some(longitude),
             ..Default::default()
@@ -144,7 +151,11 @@ fn history(site: &Site, period: Range<Millis>, source: SourceId) -> Batch {
             } else {
                 quantities.len()
             };
-            let values = quantities.into_iter().zip(moment.readings(number)).take(measured);
+            let mut values = moment.readings(number);
+            if is_down(number, time + HOUR) {
+                values[BATTERY] = FLAT_VOLTS;
+            }
+            let values = quantities.into_iter().zip(values).take(measured);
             batch.entries.extend(values.map(|((quantity, unit), value)| Entry {
                 station,
                 quantity,
@@ -167,7 +178,7 @@ async fn go_live(
     if app.tokens(admin)?.iter().any(|token| token.name == GATEWAY) {
         app.revoke_token(admin, GATEWAY).await?;
     }
-    let token = app.create_token(admin, GATEWAY, Role::Gateway).await?;
+    let token = app.create_token(admin, GATEWAY, Role::Gateway, Default::default()).await?;
     let mut stations = Stations::new(site, EVERY);
     let serial = stations.speak_on(Wiring::Modbus, MODBUS_STATIONS).await?
         + &stations.speak_on(Wiring::Winsen, WINSEN_STATIONS).await?;

@@ -32,6 +32,9 @@ struct Query {
     /// May repeat. All by default
     #[arg(long, value_name = "ID")]
     station: Vec<String>,
+    /// Adds the stations of a group. May repeat
+    #[arg(long, value_name = "NAME")]
+    group: Vec<String>,
     /// May repeat. All by default
     #[arg(long, value_name = "NAME")]
     quantity: Vec<String>,
@@ -44,9 +47,15 @@ struct Query {
     /// Converts the series that it applies to
     #[arg(long)]
     unit: Option<String>,
+    /// Leaves calibrations out
+    #[arg(long)]
+    raw: bool,
     /// Statistics for each 10m, 1h, 1d or the like, in place of the readings
     #[arg(long)]
     step: Option<String>,
+    /// With --step: rolling windows of this length, such as 8h
+    #[arg(long, requires = "step")]
+    window: Option<String>,
     /// With --step: any of mean,min,max,count,coverage (the default), p98...
     #[arg(long, requires = "step")]
     stats: Option<String>,
@@ -61,7 +70,7 @@ async fn write(place: &Place, query: &str, out: &mut dyn Write) -> Result<()> {
     }
     place.data.iter().try_for_each(|folder| storage::DataFolder::check_has_data(folder))?;
     let export = async |app: &app::App, caller: &app::Caller| {
-        let export = mobile_api::Parameters::of_export(query)?.export(app)?;
+        let export = mobile_api::Parameters::of_export(query)?.export(app, caller)?;
         copy(app.export(caller, export).await?, out).await
     };
     place.in_folder(export).await

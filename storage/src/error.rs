@@ -22,6 +22,8 @@ pub enum Error {
     Open { path: PathBuf, cause: String },
     #[error("the database failed: {0}")]
     Database(sqlx::Error),
+    #[error("this is the only administrator; add another first")]
+    LastAdministrator,
     #[error("the database refused a value: {0}")]
     Refused(String),
     #[error("shard {shard} has no usable primary ({cause})")]

@@ -56,8 +56,18 @@ impl Api {
     /// Writes one field of station `north`, as `(seconds from START, value)`.
     #[track_caller]
     pub fn write_series(&self, field: &str, points: impl IntoIterator<Item = (i64, f64)>) {
+        self.write_as("north", field, points);
+    }
+
+    #[track_caller]
+    pub fn write_as(
+        &self,
+        station: &str,
+        field: &str,
+        points: impl IntoIterator<Item = (i64, f64)>,
+    ) {
         let line = |(time, value): (i64, f64)| {
-            format!("air,station=north {field}={value} {}\n", START + time)
+            format!("air,station={station} {field}={value} {}\n", START + time)
         };
         self.write(points.into_iter().map(line).collect::<String>());
     }
@@ -70,11 +80,32 @@ impl Api {
         request.send().unwrap().error_for_status().unwrap().json().unwrap()
     }
 
+    /// The reply's JSON, if it has any.
+    #[track_caller]
+    pub fn send(&self, method: Method, path: &str, body: Value) -> Value {
+        let reply = self.request(method, path).json(&body).send().unwrap();
+        assert!(reply.status().is_success(), "{path}: {:?}", reply.text());
+        reply.json().unwrap_or_default()
+    }
+
     #[track_caller]
     pub fn post(&self, path: &str, body: Value) -> Value {
-        let reply = self.request(Method::POST, path).json(&body).send().unwrap();
-        assert!(reply.status().is_success(), "{path}: {:?}", reply.text());
-        reply.json().unwrap()
+        self.send(Method::POST, path, body)
+    }
+
+    /// The message of a request that must be refused as invalid.
+    #[track_caller]
+    pub fn refusal(&self, method: Method, path: &str, body: Value) -> String {
+        let (status, message) = problem(self.request(method, path).json(&body).send().unwrap());
+        assert_eq!(status, 400, "{message}");
+        message
+    }
+
+    /// Those of the first series of `/api/v1/readings?{query}`.
+    #[track_caller]
+    pub fn values(&self, query: &str) -> Vec<f64> {
+        serde_json::from_value(self.series(&format!("readings?{query}"))["value"].take())
+            .unwrap_or_default()
     }
 
     pub fn new_token(&self, name: &str, role: &str) -> String {

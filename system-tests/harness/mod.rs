@@ -20,6 +20,16 @@ pub const TOKEN: &str = "test-0123456789abcdef0123456789abcdef";
 /// 2026-01-01T00:00:00Z, in seconds.
 pub const START: i64 = 1_767_225_600;
 
+/// RFC 3339, for so many minutes after [`START`].
+pub fn at(minute: i64) -> String {
+    model::time::rfc3339((START + 60 * minute) * 1000).to_string()
+}
+
+/// One value for each of some minutes after [`START`].
+pub fn minutes(range: std::ops::Range<i64>, value: f64) -> impl Iterator<Item = (i64, f64)> {
+    range.map(move |minute| (60 * minute, value))
+}
+
 /// Polls until `check` gives something. The deadline only turns a hang into a failure.
 #[track_caller]
 pub fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {

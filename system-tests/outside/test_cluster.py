@@ -67,7 +67,7 @@ def cluster(tmp_path_factory):
 
 def test_the_api_tests_pass_on_a_cluster(cluster):
     suites = ["writing::", "reading::", "aggregates::", "field::", "management::", "access::every"]
-    suites += ["files::"]
+    suites += ["files::", "calibration::", "installs::", "limits::", "people::", "meaning::"]
     command = ["cargo", "test", "--locked", "--test", "system", "--", *suites]
     environment = {**os.environ, "AIRSHED_TEST_CLUSTER": str(cluster.data)}
     done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)

@@ -67,6 +67,9 @@ fn tokens_page(app: &App, caller: &Caller, notice: Markup) -> PageResult {
                         option value=(Role::Gateway) { "Gateway: writes, and creates stations" }
                         option value=(Role::Writer) { "Writer: writes to existing stations" }
                         option value=(Role::Viewer) { "Viewer: reads" }
+                        option value=(Role::Operator) { "Operator: reads, and records maintenance" }
+                        option value=(Role::Technician) { "Technician: looks after stations and devices" }
+                        option value=(Role::Officer) { "Officer: validates, calibrates and sets limits" }
                         option value=(Role::Administrator) { "Administrator: does everything" }
                     }
                 }
@@ -86,7 +89,10 @@ pub async fn create_token(
     Extension(caller): Extension<Caller>,
     Form(fields): Form<TokenFields>,
 ) -> PageResult {
-    let notice = match app.create_token(&caller, &fields.name, fields.role.parse()?).await {
+    let notice = match app
+        .create_token(&caller, &fields.name, fields.role.parse()?, Default::default())
+        .await
+    {
         Ok(secret) => {
             html! { section.card { h2 { "Copy this token now: it is shown only once" } pre #secret { (secret) } } }
         }

@@ -84,7 +84,7 @@ impl Page<'_> {
                     a.brand href="/" { img src="/static/icon.svg" alt=""; (self.app.settings().site.name) }
                     nav aria-label="Sections" {
                         @for (path, name, permission) in sections {
-                            @if self.caller.role.may(permission) && (path != "/cluster" || self.app.is_clustered()) {
+                            @if self.caller.may(permission) && (path != "/cluster" || self.app.is_clustered()) {
                                 a href=(path) aria-current=[(name == self.title).then_some("page")] { (name) }
                             }
                         }

@@ -70,7 +70,7 @@ fn first_steps(caller: &Caller) -> Markup {
     html! {
         section.card.prose {
             h2 { "No stations yet" }
-            @if caller.role.may(Permission::Administer) {
+            @if caller.may(Permission::Administer) {
                 p { "A station appears here with its first reading. " a href="/tokens" { "Create a token" }
                     " with the role gateway, and give it to a gateway, or try it by hand:" }
                 pre { "curl -H \"Authorization: Bearer $TOKEN\" \"$SERVER/write\" \\\n     -d 'air,station=north h2s=0.007,nh3=0.42'" }

@@ -53,7 +53,7 @@ fn row(app: &App, caller: &Caller, refusal: &RefusalRecord) -> Markup {
             (refusal.cause)
             @match (&refusal.admitted_by, &refusal.station) {
                 (Some(name), _) => p.muted { "Admitted by " (name) "." },
-                (None, Some(station)) if caller.role.may(Permission::Administer) => (admit_form(refusal.id, station)),
+                (None, Some(station)) if caller.may(Permission::Equip) => (admit_form(refusal.id, station)),
                 _ => {}
             }
         }

@@ -119,11 +119,7 @@ pub async fn page(
     let mut history = None;
     if choice.refresh.is_none() || (window.is_live && length <= DAY) {
         // In UTC, so that hours are whole in every zone and come from the summaries.
-        let grouping = Grouping {
-            step: chart::step_for(length),
-            zone: Zone::utc(),
-            statistics: chart::STATISTICS.into(),
-        };
+        let grouping = Grouping::new(chart::step_for(length), Zone::utc(), &chart::STATISTICS);
         let selection = Selection { period: window.period.clone(), ..selection };
         let buckets = app.aggregates(&caller, selection, grouping, query::Page::ALL, Vec::new());
         let series = Vec::from_iter(statuses.iter().map(|status| &status.series));

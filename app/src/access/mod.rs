@@ -1,20 +1,26 @@
 //! Who is calling, and what they may do. Secrets are long and random, so a fast hash protects them.
 
+mod caller;
 mod enrolment;
 mod people;
 mod role;
+mod sign_in;
+mod throttle;
 mod tokens;
 
-use std::sync::{Arc, Mutex, RwLock};
+use std::sync::{Mutex, RwLock};
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use caller::Proof;
+pub use caller::{Caller, Scope};
 pub(crate) use enrolment::Standing;
 pub use enrolment::{CODE_DAYS, Invitation};
 use foldhash::HashMap;
-use model::{Millis, quoted, time};
-pub use people::{MIN_PASSWORD_CHARS, SESSION_DAYS};
+use model::{Millis, time};
+pub use people::{Person, PersonChange};
 pub use role::{Permission, Role};
 use sha2::{Digest, Sha256};
+pub use sign_in::{MIN_PASSWORD_CHARS, SESSION_DAYS};
 use storage::catalog::{AuditEntry, Credential};
 pub use tokens::Token;
 use tokio::sync::Semaphore;
@@ -35,55 +41,13 @@ fn new_secret() -> String {
     format!("ash_{}", BASE64_URL_SAFE_NO_PAD.encode(bytes))
 }
 
-fn check_name(name: &str) -> Result<&str> {
+pub(crate) fn check_name(name: &str) -> Result<&str> {
     let name = name.trim();
     if name.is_empty() || name.len() > model::limits::NAME_BYTES || name.contains(char::is_control)
     {
         return Err(Error::Invalid("a name needs 1 to 128 bytes of printable text".into()));
     }
     Ok(name)
-}
-
-#[derive(Debug, Clone)]
-pub struct Caller {
-    pub name: Arc<str>,
-    pub role: Role,
-    proof: Proof,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-enum Proof {
-    /// Part of this process, or the token in its environment.
-    Process,
-    Token {
-        hash: Hash,
-        created: Millis,
-    },
-    Session {
-        hash: Hash,
-        expires: Millis,
-    },
-}
-
-impl Caller {
-    /// For work that the process does by itself.
-    pub fn internal(name: &str, role: Role) -> Self {
-        Self { name: name.into(), role, proof: Proof::Process }
-    }
-
-    pub fn require(&self, permission: Permission) -> Result<()> {
-        if self.role.may(permission) {
-            return Ok(());
-        }
-        let (name, role) = (quoted(&self.name), self.role);
-        Err(Error::Forbidden(format!(
-            "{name} has the role {role}, which may not {permission}; ask an administrator"
-        )))
-    }
-
-    pub(crate) fn did(&self, action: &str, detail: impl Into<String>) -> AuditEntry {
-        AuditEntry::new(&self.name, action, detail)
-    }
 }
 
 #[derive(Debug)]
@@ -93,6 +57,7 @@ pub(crate) struct Access {
     setup_code: Mutex<Option<Hash>>,
     /// Each check of a password takes 19 MB and some CPU, so they take turns.
     password_checks: Semaphore,
+    throttle: Mutex<throttle::Throttle>,
 }
 
 pub fn check_admin_token(token: Option<&str>) -> Result<()> {
@@ -111,7 +76,8 @@ impl Access {
         let admin = admin_token
             .map(|token| (hash(token), Caller::internal("admin token", Role::Administrator)));
         let callers = RwLock::new(admin.into_iter().collect());
-        Ok(Self { callers, setup_code: Mutex::default(), password_checks: Semaphore::new(1) })
+        let (setup_code, throttle) = Default::default();
+        Ok(Self { callers, setup_code, password_checks: Semaphore::new(1), throttle })
     }
 
     fn entry(credential: &Credential) -> Option<(Hash, Caller)> {
@@ -121,7 +87,8 @@ impl Access {
             None => Proof::Token { hash, created: credential.created_ms },
         };
         let role = credential.role.parse().ok()?;
-        Some((hash, Caller { name: credential.name.as_str().into(), role, proof }))
+        let scope = serde_json::from_str(credential.scope.as_deref().unwrap_or("{}")).ok()?;
+        Some((hash, Caller { name: credential.name.as_str().into(), role, scope, proof }))
     }
 }
 
@@ -147,13 +114,11 @@ impl App {
     /// Makes and stores a secret, and returns it. Nobody can read it again.
     async fn issue(
         &self,
-        to: &str,
-        role: Role,
-        expires_ms: Option<Millis>,
+        credential: impl FnOnce(&str) -> Credential,
         entry: &AuditEntry,
     ) -> Result<String> {
         let secret = new_secret();
-        self.catalog.add_credential(&role.credential(to, &secret, expires_ms), entry).await?;
+        self.catalog.add_credential(&credential(&secret), entry).await?;
         self.reload_access().await.map(|()| secret)
     }
 
@@ -166,7 +131,7 @@ impl App {
     pub(crate) async fn reload_access(&self) -> Result<()> {
         let _in_order = self.reloading.lock().await;
         let credentials = self.catalog.credentials().await?;
-        if self.awaits_setup() && self.catalog.has_users().await? {
+        if self.awaits_setup() && self.catalog.has_administrator().await? {
             *self.access.setup_code.lock().unwrap() = None;
         }
         let mut callers = self.access.callers.write().unwrap();
@@ -180,6 +145,6 @@ impl App {
 impl Role {
     fn credential(self, name: &str, secret: &str, expires_ms: Option<Millis>) -> Credential {
         let (hash, name, role) = (hash(secret).to_vec(), name.to_owned(), self.to_string());
-        Credential { hash, name, role, created_ms: time::now(), expires_ms }
+        Credential { hash, name, role, created_ms: time::now(), expires_ms, scope: None }
     }
 }

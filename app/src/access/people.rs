@@ -1,106 +1,134 @@
-//! The first administrator, and signing in and out.
+//! The people who may sign in.
 
-use std::time::Duration;
+use model::quoted;
+use serde::{Deserialize, Serialize};
+use storage::catalog::{AuditEntry, User, UserChange};
+use utoipa::ToSchema;
 
-use argon2::{
-    Argon2,
-    password_hash::{PasswordHasher, PasswordVerifier, phc::PasswordHash},
-};
-use model::{quoted, time};
-use storage::catalog::{AuditEntry, User};
+use super::{Caller, Permission, Proof, Role, check_name};
+use crate::{App, Error, Result};
 
-use super::{Caller, Proof, Role, check_name, hash, new_secret};
-use crate::{App, Error, Result, compute};
-
-pub const MIN_PASSWORD_CHARS: usize = 12;
-pub const SESSION_DAYS: i64 = 30;
-const WAIT_FOR_TURN: Duration = Duration::from_secs(5);
-
-fn hash_password(password: &str) -> Result<String> {
-    let hashed = Argon2::default().hash_password(password.as_bytes());
-    hashed.map(|hash| hash.to_string()).map_err(|error| Error::Internal(error.to_string()))
+#[derive(Debug, Clone, Serialize, ToSchema)]
+pub struct Person {
+    pub name: String,
+    pub role: Role,
 }
 
-fn is_password_of(user: Option<&User>, password: &str) -> bool {
-    match user.and_then(|user| PasswordHash::new(&user.password_hash).ok()) {
-        Some(hash) => Argon2::default().verify_password(password.as_bytes(), &hash).is_ok(),
-        None => {
-            // Takes as long as a real check, so that the time does not tell which names exist.
-            let _ = hash_password(password);
-            false
-        }
-    }
+/// What is absent stays as it is.
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct PersonChange {
+    pub role: Option<Role>,
+    pub password: Option<String>,
+}
+
+fn check_role(role: Role) -> Result<String> {
+    role.is_for_people().then(|| role.to_string()).ok_or_else(|| {
+        Error::Invalid(format!(
+            "the role {role} is for tokens; a person is a viewer, operator, technician, officer \
+             or administrator"
+        ))
+    })
 }
 
 impl App {
-    /// A code that creates the first administrator, unless there is one. It lasts until it is used
-    /// or the process ends.
-    pub async fn new_setup_code(&self) -> Result<Option<String>> {
-        let code = (!self.catalog.has_users().await?).then(new_secret);
-        *self.access.setup_code.lock().unwrap() = code.as_deref().map(hash);
-        Ok(code)
+    /// In the order of their names.
+    pub async fn people(&self, caller: &Caller) -> Result<Vec<Person>> {
+        caller.require(Permission::Administer)?;
+        let person = |user: User| Ok(Person { role: user.role.parse()?, name: user.name });
+        self.catalog.users().await?.into_iter().map(person).collect()
     }
 
-    pub fn awaits_setup(&self) -> bool {
-        self.access.setup_code.lock().unwrap().is_some()
+    /// The audit log goes by names, so a person and a token may not share one.
+    pub(super) async fn check_name_is_free(&self, caller: &Caller, name: &str) -> Result<()> {
+        let holder = match self.tokens(caller)?.iter().any(|token| token.name == name) {
+            true => Some("token"),
+            false => self.catalog.user(name).await?.map(|_| "person"),
+        };
+        holder.map_or(Ok(()), |holder| {
+            let name = quoted(name);
+            Err(Error::Invalid(format!("a {holder} named {name} exists; choose another name")))
+        })
     }
 
-    pub fn check_setup_code(&self, code: &str) -> Result<()> {
-        match *self.access.setup_code.lock().unwrap() == Some(hash(code)) {
-            true => Ok(()),
-            false => Err(Error::Unauthenticated(
-                "this set-up link has been used, or is from an earlier start; \
-                 a server with no administrator prints a new one each time it starts",
-            )),
+    pub async fn add_person(
+        &self,
+        caller: &Caller,
+        name: &str,
+        role: Role,
+        password: String,
+    ) -> Result<Person> {
+        caller.require(Permission::Administer)?;
+        let name = check_name(name)?;
+        self.check_name_is_free(caller, name).await?;
+        let (role_name, password_hash) = (check_role(role)?, self.hash_password(password).await?);
+        let user = User { name: name.into(), role: role_name, password_hash };
+        let entry = caller.did("added a person", format!("{name} ({role})"));
+        self.change_user(name, UserChange::Add(&user), &entry).await?;
+        Ok(Person { name: user.name, role })
+    }
+
+    /// It signs them out everywhere.
+    pub async fn change_person(
+        &self,
+        caller: &Caller,
+        name: &str,
+        PersonChange { role, password }: PersonChange,
+    ) -> Result<()> {
+        caller.require(Permission::Administer)?;
+        let (role, mut hash) = (role.map(check_role).transpose()?, None);
+        if let Some(password) = password {
+            hash = Some(self.hash_password(password).await?);
         }
+        let detail = match (&role, &hash) {
+            (None, None) => return Err(Error::Invalid("give a `role` or a `password`".into())),
+            (None, _) => format!("{name}: a new password"),
+            (Some(role), None) => format!("{name}: {role}"),
+            (Some(role), _) => format!("{name}: {role}, and a new password"),
+        };
+        let change = UserChange::Set { role: role.as_deref(), password_hash: hash.as_deref() };
+        self.change_user(name, change, &caller.did("changed a person", detail)).await?;
+        self.access.throttle.lock().unwrap().clear(name);
+        Ok(())
     }
 
-    /// Creates the first administrator, and returns a session's secret.
-    pub async fn set_up(&self, code: &str, name: &str, password: String) -> Result<String> {
-        self.check_setup_code(code)?;
-        let (name, role) = (check_name(name)?, Role::Administrator);
-        if password.chars().count() < MIN_PASSWORD_CHARS {
-            return Err(Error::Invalid(format!(
-                "a password needs {MIN_PASSWORD_CHARS} characters or more"
-            )));
+    pub async fn remove_person(&self, caller: &Caller, name: &str) -> Result<()> {
+        caller.require(Permission::Administer)?;
+        self.change_user(name, UserChange::Remove, &caller.did("removed a person", name)).await
+    }
+
+    /// It signs the caller out everywhere.
+    pub async fn change_own_password(
+        &self,
+        caller: &Caller,
+        old: String,
+        new: String,
+    ) -> Result<()> {
+        if !matches!(caller.proof, Proof::Session { .. }) {
+            return Err(Error::Forbidden("a token has no password; sign in".into()));
         }
-        let password_hash = compute(move || hash_password(&password)).await??;
-        let user = User { name: name.into(), role: role.to_string(), password_hash };
-        let entry = AuditEntry::new(name, "became the first administrator", "");
-        let added = self.catalog.add_first_user(&user, &entry).await?;
-        self.reload_access().await?;
-        if !added {
-            return Err(Error::Invalid("this site already has an administrator; sign in".into()));
-        }
-        self.start_session(name, role).await
+        self.check_password(&caller.name, old).await.map_err(|error| match error {
+            Error::Unauthenticated(_) => Error::Forbidden("the old password is wrong".into()),
+            other => other,
+        })?;
+        let hash = self.hash_password(new).await?;
+        let change = UserChange::Set { role: None, password_hash: Some(&hash) };
+        self.change_user(&caller.name, change, &caller.did("changed their password", "")).await
     }
 
-    /// Returns a session's secret.
-    pub async fn sign_in(&self, name: &str, password: String) -> Result<String> {
-        let turn = tokio::time::timeout(WAIT_FOR_TURN, self.access.password_checks.acquire()).await;
-        let _turn = turn.map_err(|_| Error::Busy("too many sign-ins at once; try again".into()))?;
-        let user = self.catalog.user(name.trim()).await?;
-        let exists = user.is_some();
-        let checked = compute(move || is_password_of(user.as_ref(), &password).then_some(user));
-        if let Some(user) = checked.await?.flatten() {
-            return self.start_session(&user.name, user.role.parse()?).await;
-        }
-        // A name that does not exist may be a password typed into the wrong box.
-        let who = if exists { quoted(name) } else { "an unknown name".into() };
-        tracing::warn!("a sign-in failed for {who}");
-        Err(Error::Unauthenticated("the name or the password is wrong"))
-    }
-
-    /// Returns the session's secret. The caller has already established who this is.
-    pub async fn start_session(&self, name: &str, role: Role) -> Result<String> {
-        let expires = time::now() + SESSION_DAYS * time::DAY;
-        self.issue(name, role, Some(expires), &AuditEntry::new(name, "signed in", "")).await
-    }
-
-    pub async fn sign_out(&self, caller: &Caller) -> Result<()> {
-        match caller.proof {
-            Proof::Session { hash, .. } => self.withdraw(hash, &caller.did("signed out", "")).await,
-            _ => Ok(()),
+    async fn change_user(
+        &self,
+        name: &str,
+        change: UserChange<'_>,
+        entry: &AuditEntry,
+    ) -> Result<()> {
+        let name = check_name(name)?;
+        match self.catalog.change_user(name, change, entry).await? {
+            true => self.reload_access().await,
+            false if matches!(change, UserChange::Add(_)) => {
+                Err(Error::Invalid(format!("a person named {} exists", quoted(name))))
+            }
+            false => Err(Error::NotFound(format!("no person is named {}", quoted(name)))),
         }
     }
 }

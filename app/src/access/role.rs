@@ -9,49 +9,87 @@ use utoipa::ToSchema;
 pub enum Role {
     /// Reads.
     Viewer,
+    /// Reads, and starts and ends maintenance.
+    Operator,
+    /// Looks after stations and devices: installs, calibrates, invalidates and imports.
+    Technician,
+    /// Answers for the numbers: calibrates, invalidates, imports and sets limits.
+    Officer,
+    /// Does everything.
+    Administrator,
     /// Writes readings for stations that exist.
     Writer,
     /// Writes readings, and creates the stations that they name.
     Gateway,
-    /// Does everything.
-    Administrator,
     /// Of a one-time code, which can only become a gateway's token.
     #[serde(skip)]
     Enrolling,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
 pub enum Permission {
     Read,
     Write,
     CreateStations,
+    Maintain,
+    Validate,
+    Calibrate,
+    Equip,
+    SetLimits,
     Administer,
 }
 
-impl Role {
-    const ALL: [Role; 5] =
-        [Role::Viewer, Role::Writer, Role::Gateway, Role::Administrator, Role::Enrolling];
+const ROLES: [(Role, &str, &[Permission]); 8] = {
+    use Permission::*;
+    [
+        (Role::Viewer, "viewer", &[Read]),
+        (Role::Operator, "operator", &[Read, Maintain]),
+        (
+            Role::Technician,
+            "technician",
+            &[Read, Write, CreateStations, Maintain, Validate, Calibrate, Equip],
+        ),
+        (
+            Role::Officer,
+            "officer",
+            &[Read, Write, CreateStations, Maintain, Validate, Calibrate, SetLimits],
+        ),
+        (
+            Role::Administrator,
+            "administrator",
+            &[
+                Read,
+                Write,
+                CreateStations,
+                Maintain,
+                Validate,
+                Calibrate,
+                Equip,
+                SetLimits,
+                Administer,
+            ],
+        ),
+        (Role::Writer, "writer", &[Write]),
+        (Role::Gateway, "gateway", &[Write, CreateStations]),
+        (Role::Enrolling, "enrolling", &[]),
+    ]
+};
 
-    pub fn may(self, permission: Permission) -> bool {
-        match self {
-            Role::Viewer => permission == Permission::Read,
-            Role::Writer => permission == Permission::Write,
-            Role::Gateway => matches!(permission, Permission::Write | Permission::CreateStations),
-            Role::Administrator => true,
-            Role::Enrolling => false,
-        }
+impl Role {
+    pub fn permissions(self) -> &'static [Permission] {
+        ROLES.iter().find(|row| row.0 == self).map_or(&[], |row| row.2)
+    }
+
+    /// The others are for programs.
+    pub(crate) fn is_for_people(self) -> bool {
+        self.permissions().contains(&Permission::Read)
     }
 }
 
 impl fmt::Display for Role {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Role::Viewer => "viewer",
-            Role::Writer => "writer",
-            Role::Gateway => "gateway",
-            Role::Administrator => "administrator",
-            Role::Enrolling => "enrolling",
-        })
+        f.write_str(ROLES.iter().find(|row| row.0 == *self).map_or("", |row| row.1))
     }
 }
 
@@ -59,7 +97,7 @@ impl FromStr for Role {
     type Err = Invalid;
 
     fn from_str(name: &str) -> Result<Self, Invalid> {
-        let role = Role::ALL.into_iter().find(|role| role.to_string() == name);
+        let role = ROLES.iter().find(|row| row.1 == name).map(|row| row.0);
         role.ok_or_else(|| Invalid(format!("unknown role {}", quoted(name))))
     }
 }
@@ -70,6 +108,11 @@ impl fmt::Display for Permission {
             Permission::Read => "read data",
             Permission::Write => "write readings",
             Permission::CreateStations => "create stations",
+            Permission::Maintain => "record maintenance",
+            Permission::Validate => "invalidate or confirm readings",
+            Permission::Calibrate => "calibrate",
+            Permission::Equip => "change stations and devices",
+            Permission::SetLimits => "set limits",
             Permission::Administer => "administer the site",
         })
     }

@@ -38,6 +38,7 @@ impl App {
                 Subject::Sources => self.reload_sources().await?,
                 Subject::Settings => self.reload_settings().await?,
                 Subject::Placement => self.reload_placement().await?,
+                Subject::Records => self.reload_register(known < 0).await?,
                 Subject::GatewayOrders => self.gateway_news.send_replace(()),
             }
         }

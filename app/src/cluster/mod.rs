@@ -26,7 +26,7 @@ use storage::{
 use tokio::{sync::watch, time::sleep};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::{App, Error, Install, Phase, Result, Settings};
+use crate::{App, Error, Phase, Result, Settings, Setup};
 
 const WAITING_IS_LOGGED_EVERY: Duration = Duration::from_secs(10);
 /// Longer than any time-out, so it was getting somewhere.
@@ -121,7 +121,7 @@ impl App {
             leave: leave.clone(),
             session: session.clone(),
         };
-        let app = Self::new(catalog, ingest, settings, admin_token, Install::Cluster(clustered))?;
+        let app = Self::new(catalog, ingest, settings, admin_token, Setup::Cluster(clustered))?;
         patiently(Duration::MAX, async || app.refresh_copies().await).await?;
 
         session.spawn(Session::new(cluster.ensemble(), app.ingest.own(), view).run(leave));
@@ -143,15 +143,19 @@ impl App {
         Ok(())
     }
 
+    /// One machine is its own master.
+    pub(crate) fn is_master(&self) -> bool {
+        let own = self.ingest.own().borrow().id.clone();
+        self.cluster.as_ref().is_none_or(|cluster| cluster.view.borrow().master == Some(own))
+    }
+
     /// The master's job, so that a balancer that dies between two shards leaves no slot closed.
     async fn complete_switches(self) {
         let cluster = self.cluster.as_ref().expect("only a node runs this");
         while *self.phase.borrow() != Phase::Stopping {
             sleep(MOVES_ARE_CHECKED_EVERY).await;
-            let own = self.ingest.own().borrow().id.clone();
-            let is_master = cluster.view.borrow().master == Some(own);
             for found in &cluster.placement().moves {
-                if is_master && found.step != Step::Deleting {
+                if self.is_master() && found.step != Step::Deleting {
                     let _tried_again_later =
                         operator::complete_switch(&self.catalog, &cluster.shards, found).await;
                 }

@@ -126,13 +126,12 @@ fn wait_for(fetch: JoinHandle<Result<Fetched>>) -> Result<Fetched> {
 
 impl App {
     pub async fn export(&self, caller: &Caller, export: Export) -> Result<Download> {
-        caller.require(Permission::Read)?;
+        caller.require_somewhere(Permission::Read)?;
         let seat = self.export_seats.clone().try_acquire_owned();
         let seat =
             seat.map_err(|_| Error::Busy("too many exports are running; try again".into()))?;
-        let (newest, _) =
-            self.latest(caller, export.selection.clone(), Page::ALL, Vec::new()).await?;
-        let series = Vec::from_iter(newest.into_iter().map(|(series, _): (_, Vec<Point>)| series));
+        let newest = self.newest(caller, export.selection.clone()).await?;
+        let series = Vec::from_iter(newest.into_iter().map(|(series, _)| series));
         let flags = Flag::ALL.map(|flag| Text::new(flag.name()));
         let exporter =
             Arc::new(Exporter { app: self.clone(), caller: caller.clone(), export, flags });

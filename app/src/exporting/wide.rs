@@ -88,7 +88,7 @@ impl Exporter {
                 ]);
             }
             for statistic in self.statistics() {
-                let own = if ["count", "coverage"].contains(&&*statistic) {
+                let own = if ["count", "coverage", "over_range"].contains(&&*statistic) {
                     twin.trim()
                 } else {
                     unit.name()

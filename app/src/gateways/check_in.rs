@@ -57,7 +57,7 @@ fn answers(check_in: &CheckIn, open: &[OrderRow]) -> Vec<(i64, String, String)> 
 
 impl App {
     pub async fn check_in(&self, caller: &Caller, body: &[u8]) -> Result<Orders> {
-        caller.require(Permission::Write)?;
+        caller.require_somewhere(Permission::Write)?;
         let (began, mut news, mut phase) =
             (Instant::now(), self.gateway_news.subscribe(), self.phase.subscribe());
         let check_in =
@@ -69,6 +69,9 @@ impl App {
         let check_in = check_in
             .ok_or_else(|| Error::TooLarge("the check-in is larger than any gateway's".into()))?;
         self.record_check_in(caller, &check_in).await?;
+        if let Some(sensors) = &check_in.sensors {
+            self.note_gateway_sensors(caller, sensors).await?;
+        }
 
         let until = began + LONGEST_HOLD.min(Duration::from_millis(check_in.wait_ms.into()));
         let mut orders = self.orders_for(caller).await?;
@@ -123,7 +126,7 @@ impl App {
             return Err(Error::Unauthenticated("the gateway's token has been revoked"));
         }
         let mut orders = Orders::default();
-        if caller.role.may(Permission::CreateStations) {
+        if caller.may(Permission::CreateStations) {
             for OrderRow { kind, id, body, .. } in self
                 .catalog
                 .gateway_orders(&caller.name, Some(["waiting"; 2]))

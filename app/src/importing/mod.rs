@@ -83,7 +83,7 @@ fn preview(batch: &Batch, count: usize) -> impl Iterator<Item = PreviewReading> 
 impl App {
     /// An import holds its seat from before its file is received.
     pub fn import_seat(&self, caller: &Caller) -> Result<tokio::sync::OwnedSemaphorePermit> {
-        caller.require(Permission::Write)?;
+        caller.require_somewhere(Permission::Write)?;
         let seat = self.import_seats.clone().try_acquire_owned();
         seat.map_err(|_| {
             Error::Busy("too many imports are running; try again when one has ended".into())
@@ -92,7 +92,7 @@ impl App {
 
     /// Reads the whole file, and stores nothing.
     pub async fn try_import(&self, caller: &Caller, import: Import) -> Result<ImportReport> {
-        caller.require(Permission::Write)?;
+        caller.require_somewhere(Permission::Write)?;
         let read = move || {
             let mut report = ImportReport::default();
             report.file =
@@ -116,7 +116,7 @@ impl App {
     /// If the file turns out to need an option, whatever was stored from it is taken out again. It
     /// runs to its end even if the caller goes away.
     pub async fn import(&self, caller: &Caller, import: Import) -> Result<ImportReport> {
-        caller.require(Permission::Write)?;
+        caller.require_somewhere(Permission::Write)?;
         let (app, caller, runtime) =
             (self.clone(), caller.clone(), tokio::runtime::Handle::current());
         let work =

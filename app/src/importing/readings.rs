@@ -119,6 +119,7 @@ impl App {
             entry.point.source = source;
             (*first, *last) = (entry.point.time.min(*first), entry.point.time.max(*last));
         }
+        self.register().filing.file_named(batch);
         *slots = *slots | slots_of(batch.stations().iter());
         let (next, spare) = spares.try_recv().unwrap_or_default();
         self.prepare(caller, std::mem::replace(batch, next), spare)

@@ -2,6 +2,7 @@
 
 use model::{Millis, Slots, SourceId, StationId, time};
 use serde::{Deserialize, Serialize};
+use storage::Retraction;
 use utoipa::ToSchema;
 
 use crate::{App, Caller, Error, LIST_PAGE, Permission, Result};
@@ -79,17 +80,17 @@ impl App {
 
     /// The newest, or those before the import `before`.
     pub async fn imports(&self, caller: &Caller, before: Option<i64>) -> Result<Vec<ImportRecord>> {
-        caller.require(Permission::Read).or(caller.require(Permission::Write))?;
+        caller.require(Permission::Read).or(caller.require_somewhere(Permission::Write))?;
         let all = self.kept_imports(before.unwrap_or(i64::MAX), LIST_PAGE).await?.into_iter();
         let may_see = |record: &ImportRecord| {
-            caller.role.may(Permission::Read) || *record.author == *caller.name
+            caller.require(Permission::Read).is_ok() || *record.author == *caller.name
         };
         Ok(all.map(|kept| kept.record).filter(may_see).collect())
     }
 
     /// Retracts every reading that the import stored, and returns how many. Doing it again is harmless.
     pub async fn undo_import(&self, caller: &Caller, id: u32) -> Result<u64> {
-        caller.require(Permission::Administer)?;
+        caller.require(Permission::Validate)?;
         let found =
             self.kept_imports(i64::from(id) + 1, 1).await?.pop().filter(|own| own.record.id == id);
         let kept = found.ok_or_else(|| Error::NotFound(format!("there is no import {id}")))?;
@@ -110,7 +111,11 @@ impl App {
         let (slots, first, last) = kept.reach.unwrap_or((Slots::ALL, 0, Millis::MAX - 1));
         let retracted = self
             .ingest
-            .retract(SourceId::of_import(kept.record.id), first..last + 1, slots)
+            .retract(
+                Retraction::Source(SourceId::of_import(kept.record.id)),
+                first..last + 1,
+                slots,
+            )
             .await?;
         self.remove_unused_stations(caller, &kept.created).await?;
         kept.record.state = ImportState::Undone;

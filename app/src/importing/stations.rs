@@ -1,6 +1,9 @@
 //! A table of stations. A cell that is empty leaves what is known as it is.
 
+use std::collections::BTreeMap;
+
 use files::{StationRow, Understanding};
+use model::StationId;
 
 use super::ImportReport;
 use crate::{App, Caller, Permission, Result, StationDetails};
@@ -17,6 +20,7 @@ fn merged(old: &StationDetails, row: StationRow) -> StationDetails {
             .map(|seconds| seconds.round() as u32)
             .or(old.period_seconds),
         devices: if row.devices.is_empty() { old.devices } else { row.devices },
+        groups: if row.groups.is_empty() { old.groups } else { row.groups },
         ..old
     }
 }
@@ -28,8 +32,8 @@ impl App {
         rows: Vec<StationRow>,
         mut file: Understanding,
     ) -> Result<ImportReport> {
-        caller.require(Permission::Administer)?;
-        let (mut changed, mut count) = (Vec::new(), 0);
+        caller.require(Permission::Equip)?;
+        let (mut changed, mut count, mut places) = (Vec::new(), 0, BTreeMap::<_, Vec<_>>::new());
         for row in rows {
             let (id, line, old) = (row.id.clone(), row.line, self.station(caller, &row.id).ok());
             let details =
@@ -39,6 +43,9 @@ impl App {
                 continue;
             }
             count += 1;
+            for device in &details.devices {
+                places.entry(device.parse::<StationId>()?).or_default().push(id.clone());
+            }
             changed.extend(
                 old.is_none_or(|old| *old.details != details).then_some((id, Some(details))),
             );
@@ -49,6 +56,17 @@ impl App {
                 .did("imported a table of stations", format!("{} new or changed", changed.len()));
             self.change_stations(changed, &entry).await?;
         }
+        // A name at several stations is a model's, and one that a place has is the place's.
+        let is_place = |name: &StationId| {
+            self.known_station(name).is_ok_and(|own| *own.details != Default::default())
+        };
+        let single =
+            places.into_iter().filter(|(name, stations)| stations.len() == 1 && !is_place(name));
+        self.install_new(
+            caller,
+            &Vec::from_iter(single.map(|(name, mut own)| (name, own.remove(0)))),
+        )
+        .await?;
         Ok(ImportReport { file, stations, ..ImportReport::default() })
     }
 }

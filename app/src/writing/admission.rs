@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Refused;
-use crate::{App, Caller, Error, Permission, Result, compute};
+use crate::{App, Caller, Error, Permission, Result, compute, input};
 
 #[derive(Debug, Clone, Default, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -25,21 +25,16 @@ pub struct Admitted {
     pub readings: usize,
 }
 
-fn milliseconds(shift: &str) -> Result<Millis> {
-    let days_are_24_hours = jiff::SpanRelativeTo::days_are_24_hours();
-    let shift =
-        shift.trim().parse::<jiff::Span>().and_then(|span| span.to_duration(days_are_24_hours));
-    let shift = shift.map_err(|_| {
-        Error::Invalid("a shift is written like -8h or 3d 2h 30m, in days at most".into())
-    })?;
-    Ok(shift.as_millis() as Millis)
-}
-
 impl App {
     /// Stops at the first refusal that is refused again, which then stays as it is.
     pub async fn admit(&self, caller: &Caller, id: i64, admission: Admission) -> Result<Admitted> {
-        caller.require(Permission::Administer)?;
-        let shift = admission.shift.as_deref().map(milliseconds).transpose()?.unwrap_or(0);
+        caller.require(Permission::Equip)?;
+        let shift = admission
+            .shift
+            .as_deref()
+            .map(|text| input::length_of_time("shift", text))
+            .transpose()?
+            .unwrap_or(0);
         let ids = self.catalog.refusals_to_admit(id, admission.all_alike).await?;
         if ids.is_empty() {
             return Err(Error::NotFound(format!(
@@ -86,6 +81,7 @@ impl App {
         };
         // A wrong shift must store none of them, or the right one would store some twice.
         let mut trial = Batch::of(&readings, |_| source);
+        self.register().filing.file_named(&mut trial);
         let untimely = ingest::remove_untimely(&mut trial, time::now()).into_iter();
         again(
             &trial,

@@ -59,7 +59,7 @@ impl App {
         body: Bytes,
         precision: Precision,
     ) -> Result<WriteReport> {
-        caller.require(Permission::Write)?;
+        caller.require_somewhere(Permission::Write)?;
         let source = self.source(&caller.name).await?;
         let now = time::now();
         let mut parser = Parser::new(precision, now, source, self.settings().limits.line_bytes);
@@ -71,6 +71,7 @@ impl App {
             let (app, sender, text) = (self.clone(), caller.clone(), body.clone());
             let parse = move || {
                 let parsed = parser.next_slice(&text, SLICE_BYTES, &mut batch);
+                app.register().filing.file_sent(&mut batch);
                 (parser, parsed, app.prepare(&sender, batch, spare))
             };
             let (parsed, prepared);

@@ -25,6 +25,7 @@ use crate::{App, Caller, Error, Permission, Result};
 pub(crate) enum Refused {
     Time(Untimely),
     UnknownStation,
+    OutOfScope,
     Storage(Cause),
 }
 
@@ -34,6 +35,10 @@ impl Refused {
             Refused::Time(untimely) => untimely.describe(entry.point.time),
             Refused::UnknownStation => format!(
                 "there is no station {}; create it, or write with a gateway's or an administrator's token",
+                quoted(batch.station(entry).as_str())
+            ),
+            Refused::OutOfScope => format!(
+                "the token is kept to other stations than {}",
                 quoted(batch.station(entry).as_str())
             ),
             Refused::Storage(cause) => cause.describe(batch.quantity(entry), &entry.point),
@@ -50,6 +55,7 @@ impl Refused {
             Refused::Storage(Cause::Unit { .. }) => 4,
             Refused::Storage(Cause::TooManyQuantities(_) | Cause::TooManySeries(_)) => 5,
             Refused::Storage(Cause::Damaged(_)) => 6,
+            Refused::OutOfScope => 7,
         }
     }
 
@@ -95,15 +101,20 @@ pub(crate) fn slots_of<'a>(stations: impl Iterator<Item = &'a StationId>) -> Slo
 }
 
 impl App {
-    /// The part of a write that only computes.
+    /// The part of a write that only computes. The readings must have been filed at their places.
     pub(crate) fn prepare(&self, caller: &Caller, mut batch: Batch, spare: Write) -> Prepared {
         let untimely = ingest::remove_untimely(&mut batch, time::now());
         let mut refused: Vec<_> =
             untimely.into_iter().map(|(entry, cause)| (entry, Refused::Time(cause))).collect();
 
+        if caller.scope.stations.is_some() {
+            let is_own = Vec::from_iter(batch.stations().iter().map(|id| caller.reaches(id)));
+            let others = batch.entries.extract_if(.., |entry| !is_own[entry.station as usize]);
+            refused.extend(others.map(|entry| (entry, Refused::OutOfScope)));
+        }
         let unknown = self.stations.unknown(batch.stations().iter());
         let limit = self.settings().limits.series;
-        let (room, cause) = match caller.role.may(Permission::CreateStations) {
+        let (room, cause) = match caller.may(Permission::CreateStations) {
             true => (
                 limit.saturating_sub(self.stations.len()),
                 Refused::Storage(Cause::TooManySeries(limit)),
@@ -205,7 +216,7 @@ fn not_stored(error: Error) -> Error {
 
 impl Stored {
     /// For a sender that can only send everything again.
-    fn is_whole(&self) -> Result<()> {
+    pub fn is_whole(&self) -> Result<()> {
         self.held_up.first().map_or(Ok(()), |(_, error)| Err(not_stored(error.clone())))
     }
 }

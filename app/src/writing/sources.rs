@@ -16,6 +16,12 @@ impl App {
         Ok(())
     }
 
+    /// Those that a gateway's readings carry.
+    pub(crate) fn sources_of(&self, gateway: &str) -> Vec<SourceId> {
+        let (all, prefix) = (self.sources.0.read().unwrap(), format!("{gateway}/"));
+        all.iter().filter(|(name, _)| name.starts_with(&prefix)).map(|(_, &id)| id).collect()
+    }
+
     pub(super) async fn source(&self, name: &str) -> Result<SourceId> {
         if let Some(&id) = self.sources.0.read().unwrap().get(name) {
             return Ok(id);

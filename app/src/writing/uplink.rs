@@ -40,7 +40,7 @@ fn unpack(body: &[u8]) -> Result<Vec<Reading>> {
 impl App {
     /// Takes a gateway's batch as it comes over the wire.
     pub async fn write_encoded(&self, caller: &Caller, body: bytes::Bytes) -> Result<Receipt> {
-        caller.require(Permission::Write)?;
+        caller.require_somewhere(Permission::Write)?;
         let readings = {
             let _seat = self.write_seats.take().await;
             compute(move || unpack(&body)).await??
@@ -54,7 +54,7 @@ impl App {
         caller: &Caller,
         mut readings: Vec<Reading>,
     ) -> Result<Receipt> {
-        caller.require(Permission::Write)?;
+        caller.require_somewhere(Permission::Write)?;
         let mut sources = HashMap::default();
         for reading in &readings {
             sources.entry(reading.device.clone()).or_insert(None);
@@ -94,7 +94,7 @@ impl App {
         caller: &Caller,
         make: impl FnOnce(SourceId) -> Batch + Send + 'static,
     ) -> Result<Receipt> {
-        caller.require(Permission::Write)?;
+        caller.require_somewhere(Permission::Write)?;
         let source = self.source(&caller.name).await?;
         self.write_with(caller, move || make(source)).await
     }
@@ -106,9 +106,10 @@ impl App {
     ) -> Result<Receipt> {
         let seat = self.write_seats.take().await;
         let (app, sender) = (self.clone(), caller.clone());
-        let (readings, prepared) = compute(move || {
-            let batch = make();
-            (batch.entries.len(), app.prepare(&sender, batch, Default::default()))
+        let (readings, refiled, prepared) = compute(move || {
+            let mut batch = make();
+            let refiled = app.register().filing.file_sent(&mut batch);
+            (batch.entries.len(), refiled, app.prepare(&sender, batch, Default::default()))
         })
         .await?;
         let _seat = prepared.keeps_its_seat().then_some(seat);
@@ -134,6 +135,16 @@ impl App {
                 let (station, outcome, message) =
                     (station.clone(), Outcome::TryLater, error.to_string());
                 exceptions.insert(number, StationOutcome { station, outcome, message });
+            }
+        }
+        // The gateway knows readings by the names that it sent them under.
+        let at_places = exceptions.clone();
+        for (sent, place) in refiled {
+            if let Some(own) = at_places.get(&place)
+                && exceptions.get(&sent).is_none_or(|known| own.outcome > known.outcome)
+            {
+                let station = stored.batch.stations()[sent as usize].clone();
+                exceptions.insert(sent, StationOutcome { station, ..own.clone() });
             }
         }
         Ok(Receipt { readings, exceptions: exceptions.into_values().collect() })

@@ -23,6 +23,7 @@ const HEIGHT: &str = "height inletheight samplingheight 高度 采样高度";
 const PERIOD: &str = "periodseconds period interval";
 const DEVICES: &str =
     "device devices deviceid serial serialnumber sensor sensors instrument 设备 设备编号";
+const GROUPS: &str = "group groups 分组 分組";
 
 /// What the table says about a station.
 #[derive(Debug, Clone, PartialEq)]
@@ -36,6 +37,7 @@ pub struct StationRow {
     pub height: Option<f64>,
     pub period_seconds: Option<f64>,
     pub devices: Vec<String>,
+    pub groups: Vec<String>,
 }
 
 /// Degrees as `117,05 W` or `117°3'0"W`; also any plain number.
@@ -88,11 +90,12 @@ pub fn read(
     };
     let [name, latitude, longitude, height, period] =
         [NAME, LATITUDE, LONGITUDE, HEIGHT, PERIOD].map(|terms| best(terms, Some(id)));
-    let is_devices = |at: &usize| {
-        Words::of(words[*at].joined().trim_end_matches(|last: char| last.is_ascii_digit()))
-            .is(DEVICES)
-    };
-    let devices = Vec::from_iter((0..words.len()).filter(is_devices));
+    let [devices, groups] = [DEVICES, GROUPS].map(|terms| {
+        let name = |at: &usize| {
+            Words::of(words[*at].joined().trim_end_matches(|last: char| last.is_ascii_digit()))
+        };
+        Vec::from_iter((0..words.len()).filter(|at| name(at).is(terms)))
+    });
     if !options.stations && latitude.or(name).is_none() && devices.is_empty() {
         return Ok(None);
     }
@@ -106,8 +109,10 @@ pub fn read(
     ];
     for (at, name) in header.names.iter().enumerate() {
         let usage = uses.iter().find(|own| own.0 == Some(at)).map(|own| own.1);
-        let read_as =
-            usage.unwrap_or(if devices.contains(&at) { "devices" } else { "left out" }).into();
+        let list = [(&devices, "devices"), (&groups, "groups")]
+            .into_iter()
+            .find(|own| own.0.contains(&at));
+        let read_as = usage.or(list.map(|own| own.1)).unwrap_or("left out").into();
         report.columns.push(ColumnNote { name: name.clone(), read_as });
     }
 
@@ -122,10 +127,12 @@ pub fn read(
                 })
                 .transpose()
         };
-        let listed = devices
-            .iter()
-            .filter_map(|&at| cell(Some(at)))
-            .flat_map(|cell| cell.split([',', ';', '|', '，', '、']));
+        let listed = |columns: &[usize]| {
+            let cells = columns.iter().filter_map(|&at| cell(Some(at)));
+            let names =
+                cells.flat_map(|cell| cell.split([',', ';', '|', '，', '、'])).map(str::trim);
+            names.filter(|own| !own.is_empty()).map(String::from).collect()
+        };
         Ok(StationRow {
             line: row.line,
             id: unguarded(row.cell(id)).parse()?,
@@ -134,11 +141,8 @@ pub fn read(
             longitude: amount(longitude)?,
             height: amount(height)?,
             period_seconds: amount(period)?,
-            devices: listed
-                .map(str::trim)
-                .filter(|own| !own.is_empty())
-                .map(String::from)
-                .collect(),
+            devices: listed(&devices),
+            groups: listed(&groups),
         })
     };
     let (mut stations, mut lines) = (Vec::new(), HashMap::new());

@@ -11,7 +11,7 @@ pub mod warmup;
 use std::{sync::Arc, time::Duration};
 
 use link::Target;
-use model::{Millis, StationId};
+use model::{Millis, StationId, check_in::Sensor};
 use protocols::{Profile, Protocol, modbus::Framing, xbee};
 
 use crate::{backoff::Backoff, intake::Intake, problems::Problems};
@@ -39,6 +39,19 @@ pub struct Device {
     pub profile: Arc<Profile>,
     /// On a Modbus line, or of its radio.
     pub address: u64,
+}
+
+impl Device {
+    pub fn sensors(&self) -> impl Iterator<Item = Sensor> {
+        let sensors = self.profile.channels.iter().map(|channel| Sensor {
+            station: self.station.clone(),
+            quantity: channel.quantity.clone(),
+            unit: channel.unit(),
+            resolution: channel.resolution,
+            detection_limit: channel.detection_limit,
+        });
+        sensors.filter(|sensor| sensor.resolution.or(sensor.detection_limit).is_some())
+    }
 }
 
 /// Reads the line for ever, and opens it again whenever it fails.

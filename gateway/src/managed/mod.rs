@@ -9,7 +9,7 @@ use std::{net::SocketAddr, time::Duration};
 
 use commands::Commands;
 use model::{
-    check_in::{CheckIn, Heartbeat, Orders},
+    check_in::{CheckIn, Heartbeat, Orders, Sensor},
     time::SECOND,
 };
 use published::Configured;
@@ -43,6 +43,8 @@ struct Manager {
     /// The next check-in waits until then.
     not_before: Instant,
     is_in_touch: bool,
+    /// As the server has them.
+    sensors: Option<Vec<Sensor>>,
     /// When the sources were last started or changed.
     changed: Instant,
 }
@@ -132,6 +134,7 @@ impl Manager {
             backoff: Backoff::default(),
             not_before: Instant::now(),
             is_in_touch: false,
+            sensors: None,
             changed: Instant::now(),
         }
     }
@@ -191,7 +194,9 @@ impl Manager {
             tried: tried.clone(),
         };
         let gaps = spool.gaps().to_report(&spool.clock);
-        CheckIn { heartbeat, gaps, commands, wait_ms: wait.as_millis() as u32 }
+        let sensors =
+            (self.sensors.as_ref() != Some(&sources.sensors)).then(|| sources.sensors.clone());
+        CheckIn { heartbeat, gaps, commands, sensors, wait_ms: wait.as_millis() as u32 }
     }
 
     async fn obey(&mut self, told: &CheckIn, orders: Orders, delay: i64) {
@@ -200,6 +205,7 @@ impl Manager {
         }
         self.problems.working();
         self.backoff.succeeded();
+        self.sensors = told.sensors.clone().or(self.sensors.take());
         let spool = &self.gateway.intake.spool;
         self.is_in_touch = spool.clock.learn(orders.time, delay);
         if let Err(error) = spool.gaps().reported(&told.gaps) {

@@ -59,7 +59,7 @@ impl Request for Next {
     const NAME: &str = "next";
     type Reply = Vec<Step>;
 
-    async fn run(self, _: &Ingest, tenure: Arc<Tenure>, slots: Slots) -> Result<Vec<Step>> {
+    async fn run(self, node: &Ingest, tenure: Arc<Tenure>, slots: Slots) -> Result<Vec<Step>> {
         let (Self(mut selection, seen), mut steps, mut passed) = (self, Vec::new(), None);
         let mut seen: Marks =
             seen.try_into().map_err(|_| Error::Internal("a malformed position".into()))?;
@@ -74,7 +74,7 @@ impl Request for Next {
                     let keep = |series: &Series, points: &[Point]| {
                         found.push((series.clone(), Points(points.into())))
                     };
-                    match query::committed(&tenure.shard, &selection, &commit, keep) {
+                    match query::committed(&node.source(&tenure), &selection, &commit, keep) {
                         Ok(()) => steps.extend(
                             (!found.is_empty()).then_some(Step::Readings(commit.sequence, found)),
                         ),

@@ -3,9 +3,8 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use model::{Millis, Point, Quantity, StationId};
-use query::{Aggregated, Bookmark, Error, Grouping, Page, Selection, Series};
+use query::{Aggregated, Bookmark, Error, Grouping, Page, Selection, Series, Source};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use storage::Shard;
 
 use super::wire::Points;
 
@@ -16,7 +15,7 @@ pub trait Question: Clone + Serialize + DeserializeOwned + Send + Sync + 'static
     /// It computes between its waits.
     fn answer(
         &self,
-        shard: &Arc<Shard>,
+        source: &Source,
         selection: &Selection,
         page: &Page,
         visit: impl FnMut(&Series, &Self::Rows),
@@ -108,12 +107,12 @@ impl Question for Latest {
 
     async fn answer(
         &self,
-        shard: &Arc<Shard>,
+        source: &Source,
         selection: &Selection,
         page: &Page,
         visit: impl FnMut(&Series, &[Point]),
     ) -> Result<Option<Bookmark>, Error> {
-        Ok(query::latest(shard, selection, page, visit))
+        Ok(query::latest(source, selection, page, visit))
     }
 }
 
@@ -123,12 +122,12 @@ impl Question for Readings {
 
     async fn answer(
         &self,
-        shard: &Arc<Shard>,
+        source: &Source,
         selection: &Selection,
         page: &Page,
         visit: impl FnMut(&Series, &[Point]),
     ) -> Result<Option<Bookmark>, Error> {
-        query::readings(shard, selection, page, visit).await
+        query::readings(source, selection, page, visit).await
     }
 }
 
@@ -138,11 +137,11 @@ impl Question for Aggregates {
 
     async fn answer(
         &self,
-        shard: &Arc<Shard>,
+        source: &Source,
         selection: &Selection,
         page: &Page,
         visit: impl FnMut(&Series, &Aggregated),
     ) -> Result<Option<Bookmark>, Error> {
-        query::aggregates(shard, selection, &self.0, page, |series| self.1.of(series), visit).await
+        query::aggregates(source, selection, &self.0, page, |series| self.1.of(series), visit).await
     }
 }

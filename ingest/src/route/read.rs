@@ -4,7 +4,7 @@ use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use futures_util::future::try_join_all;
 use model::{Millis, Quantity, Slots, StationId, slot_of};
-use query::{Bookmark, Page, Selection, Series, Sink};
+use query::{Bookmark, Page, Selection, Series, Sink, Source};
 use serde::{Deserialize, Serialize};
 use tokio::{runtime::Handle, time::timeout};
 
@@ -12,13 +12,15 @@ use super::{Question, Request, questions::Rows};
 use crate::{Error, Ingest, Result, compute, owner::Tenure};
 
 const WAIT_FOR_SEAT: Duration = Duration::from_secs(30);
+const WAIT_FOR_OVERLAYS: Duration = Duration::from_secs(5);
 /// The most rows that one owner is asked for at a time.
 const PIECE_ROWS: usize = 250_000;
 
 type Piece<Q> = <<Q as Question>::Rows as Rows>::Piece;
 
+/// With the version of the overlays that the asker knows.
 #[derive(Serialize, Deserialize)]
-pub struct Ask<Q>(Q, Selection, Page);
+pub struct Ask<Q>(Q, Selection, Page, i64);
 
 /// What one owner has answered, and where its answer goes on.
 type Answer<Q> = (VecDeque<(Series, Piece<Q>)>, Option<Bookmark>);
@@ -32,7 +34,8 @@ impl<Q: Question> Request for Ask<Q> {
     type Reply = Answer<Q>;
 
     async fn run(self, node: &Ingest, tenure: Arc<Tenure>, slots: Slots) -> Result<Answer<Q>> {
-        let Self(question, selection, page) = self;
+        let Self(question, selection, page, overlays) = self;
+        node.await_overlays(overlays).await?;
         let keep = |pieces: &mut VecDeque<_>, series: &Series, rows: &Q::Rows| {
             pieces.push_back((series.clone(), rows.to_piece()))
         };
@@ -69,6 +72,19 @@ pub(super) fn slots_of(selection: &Selection) -> Slots {
 }
 
 impl Ingest {
+    pub(super) fn source(&self, tenure: &Tenure) -> Source {
+        Source { shard: tenure.shard.clone(), overlays: self.overlays() }
+    }
+
+    /// This node's copy may be a moment behind the asker's.
+    async fn await_overlays(&self, version: i64) -> Result<()> {
+        let mut overlays = self.0.overlays.subscribe();
+        let has_come = async { overlays.wait_for(|own| own.version >= version).await.is_ok() };
+        timeout(WAIT_FOR_OVERLAYS, has_come).await.map(drop).map_err(|_| {
+            Error::Unavailable("their node has not yet got the newest corrections".into())
+        })
+    }
+
     async fn run_query<Q: Question, S: Send + 'static>(
         &self,
         tenure: Arc<Tenure>,
@@ -81,11 +97,11 @@ impl Ingest {
         let seat = timeout(WAIT_FOR_SEAT, self.0.query_seats.clone().acquire_owned())
             .await
             .map_err(no_seat)?;
-        let shard = tenure.shard.clone();
+        let source = self.source(&tenure);
         let (sink, next) = compute(move || {
             let _seat = seat;
             let answer = question
-                .answer(&shard, &selection, &page, |series, rows| add(&mut sink, series, rows));
+                .answer(&source, &selection, &page, |series, rows| add(&mut sink, series, rows));
             let next = Handle::current().block_on(answer);
             (sink, next)
         })
@@ -133,10 +149,12 @@ impl Ingest {
         let piece_rows = (page.rows / self.groups(wanted).len())
             .saturating_add(page.rows / 16)
             .clamp(1, PIECE_ROWS);
-        let (question, selection) = (&question, &selection);
+        let (question, selection, overlays) = (&question, &selection, self.overlays().version);
         let fetch = |(slots, start): (Slots, Option<Bookmark>)| {
             let page = Page { start, rows: piece_rows };
-            self.gather(slots, move |_| Ask(question.clone(), selection.clone(), page.clone()))
+            self.gather(slots, move |_| {
+                Ask(question.clone(), selection.clone(), page.clone(), overlays)
+            })
         };
         let (mut answers, mut due) = (Vec::<(Slots, Answer<Q>)>::new(), vec![(wanted, page.start)]);
         let (mut found, mut rows) = (VecDeque::<(Series, Piece<Q>)>::new(), 0);

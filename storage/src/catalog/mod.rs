@@ -1,5 +1,5 @@
-//! Everything that is not a reading: stations, people, tokens, gateways, settings, refusals and the
-//! audit log. A change and its audit entry commit together, and changes take turns.
+//! Everything that is not a reading: stations, people, tokens, gateways, settings, overlays,
+//! refusals and the audit log. A change and its audit entry commit together, and changes take turns.
 
 mod access;
 mod audit;
@@ -7,15 +7,19 @@ pub(crate) mod copy;
 mod forced;
 mod gateways;
 mod imports;
+mod parcels;
 mod placement;
+mod records;
 mod refusals;
 mod settings;
 mod stations;
 
-pub use access::{Credential, User};
+pub use access::{Credential, User, UserChange};
 pub use audit::AuditEntry;
 pub use gateways::{EventRow, GatewayRow, OrderRow};
+pub use parcels::Parcel;
 pub use placement::{Drainable, Move, Placement, Step};
+pub use records::Record;
 pub use refusals::{Refusal, Refusals};
 
 use crate::{
@@ -44,20 +48,23 @@ pub enum Subject {
     Settings,
     GatewayOrders,
     Placement,
+    Records,
 }
 
 impl Subject {
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 7] = [
         Self::Access,
         Self::Stations,
         Self::Sources,
         Self::Settings,
         Self::GatewayOrders,
         Self::Placement,
+        Self::Records,
     ];
 
     fn name(self) -> &'static str {
-        ["access", "stations", "sources", "settings", "gateway_orders", "placement"][self as usize]
+        ["access", "stations", "sources", "settings", "gateway_orders", "placement", "records"]
+            [self as usize]
     }
 
     async fn raise(self, transaction: &mut Transaction) -> Result<()> {

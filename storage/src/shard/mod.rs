@@ -41,6 +41,7 @@ pub use admit::{Cause, Rules};
 pub use journal::Commit;
 pub use read::{Detail, READ_STATIONS, SeriesInfo};
 pub(crate) use refill::Refill;
+pub use retract::Retraction;
 pub use seal::{Backlog, Sealing};
 use slots::Hold;
 use state::State;

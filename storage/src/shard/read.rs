@@ -174,6 +174,34 @@ impl Shard {
         Ok(views)
     }
 
+    /// Puts points in place of the summaries that reach into a view's `rough` periods, or across
+    /// an empty one. False if such a chunk has been rewritten since, and the read must be repeated.
+    pub async fn open_summaries(
+        &self,
+        views: &mut [View],
+        rough: &[Vec<Range<Millis>>],
+    ) -> Result<bool> {
+        let (mut wanted, mut summaries) = (Vec::new(), Vec::new());
+        for (view, rough) in views.iter_mut().zip(rough).filter(|(_, rough)| !rough.is_empty()) {
+            for chunk in view.chunks.iter_mut().filter(|chunk| chunk.is_summary) {
+                if rough.iter().any(|own| chunk.first < own.end && chunk.last >= own.start) {
+                    wanted.push((view.station.as_str(), chunk.first, chunk.last));
+                    summaries.push(chunk);
+                }
+            }
+        }
+        if wanted.is_empty() {
+            return Ok(true);
+        }
+        let found = search::points_of_chunks(&self.database, &wanted).await?;
+        let is_whole = found.len() == wanted.len();
+        for (at, bytes) in found {
+            let chunk = &mut summaries[at as usize];
+            (chunk.is_summary, chunk.bytes) = (false, bytes.into());
+        }
+        Ok(is_whole)
+    }
+
     /// Views of the head alone, and the bounds of all those stations' chunks.
     fn read_heads<'a>(
         &self,

@@ -1,4 +1,4 @@
-//! Takes out the readings that one source filed by mistake, which frees their identities.
+//! Takes out readings that were filed by mistake, which frees their identities.
 //!
 //! Each station's chunks and its list of series change in one transaction.
 
@@ -7,7 +7,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use model::{Millis, Point, Slots, SourceId, StationId};
+use model::{Millis, Point, Quantity, Slots, SourceId, StationId};
+use serde::{Deserialize, Serialize};
 
 use super::{
     Sealing, Shard,
@@ -26,6 +27,37 @@ const CHUNKS_AT_ONCE: usize = 64;
 /// One call does no more, so that it answers in time and lets seals through.
 const STINT: Duration = Duration::from_secs(1);
 
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Retraction {
+    /// All that an import stored.
+    Source(SourceId),
+    /// Just these of one station, each series in time order. One that another source has stored
+    /// in such a reading's place stays.
+    Readings(StationId, Vec<(Quantity, Vec<(Millis, SourceId)>)>),
+}
+
+impl Retraction {
+    fn bears_on(&self, station: &StationId) -> bool {
+        !matches!(self, Self::Readings(own, _) if own != station)
+    }
+
+    fn spare(&self, column: Column) -> Vec<Point> {
+        let points = column.points.iter().copied();
+        match self {
+            Self::Source(source) => points.filter(|point| point.source != *source).collect(),
+            Self::Readings(_, series) => {
+                let own = series.iter().find(|own| own.0 == *column.quantity);
+                let listed = own.map_or(&[][..], |own| &own.1);
+                let is_listed = |point: &Point| {
+                    let at = listed.binary_search_by_key(&point.time, |own| own.0);
+                    at.is_ok_and(|at| listed[at].1 == point.source)
+                };
+                points.filter(|point| !is_listed(point)).collect()
+            }
+        }
+    }
+}
+
 /// What is left of a station, as its chunks are gone through.
 #[derive(Default)]
 struct Remains {
@@ -42,12 +74,9 @@ impl Remains {
         station: &StationId,
         (id, bytes): (i64, usize),
         table: &Table,
-        source: SourceId,
+        what: &Retraction,
     ) {
-        let keep = |column: Column| {
-            Vec::from_iter(column.points.iter().copied().filter(|point| point.source != source))
-        };
-        let kept: Vec<Vec<Point>> = table.columns().map(keep).collect();
+        let kept = Vec::from_iter(table.columns().map(|column| what.spare(column)));
         let columns = table.columns().zip(&kept).map(|(old, points)| Column { points, ..old });
         let (columns, mut times) =
             (Vec::from_iter(columns.filter(|own| !own.points.is_empty())), Vec::new());
@@ -73,7 +102,7 @@ impl Shard {
     /// This computes between its waits, and must not be cancelled: give it a thread of its own.
     pub async fn retract(
         &self,
-        source: SourceId,
+        what: &Retraction,
         period: Range<Millis>,
         slots: Slots,
         mut after: Option<StationId>,
@@ -87,7 +116,7 @@ impl Shard {
                 let (state, start) =
                     (self.state(), after.as_ref().map_or(Bound::Unbounded, Bound::Excluded));
                 let mut rest = state.in_order.range::<StationId, _>((start, Bound::Unbounded));
-                rest.find(|(id, _)| slots.holds(id.as_str()))
+                rest.find(|(id, _)| slots.holds(id.as_str()) && what.bears_on(id))
                     .map(|(id, &number)| (id.clone(), number))
             };
             let Some((station, number)) = next else { return Ok((retracted, None)) };
@@ -97,9 +126,9 @@ impl Shard {
             let is_near =
                 |own: &Piece| own.extent.first < period.end && own.extent.last >= period.start;
             let near = Vec::from_iter(all.iter().copied().filter(is_near));
-            let mut remains = self.without(source, &station, &near).await?;
+            let mut remains = self.without(what, &station, &near).await?;
             if remains.retracted > 0 && near.len() < all.len() {
-                remains = self.without(source, &station, &all).await?;
+                remains = self.without(what, &station, &all).await?;
             }
             if remains.retracted > 0 {
                 retracted += remains.retracted;
@@ -112,7 +141,7 @@ impl Shard {
 
     async fn without(
         &self,
-        source: SourceId,
+        what: &Retraction,
         station: &StationId,
         pieces: &[Piece],
     ) -> Result<Remains> {
@@ -128,7 +157,7 @@ impl Shard {
                     .open(chunk.open(station.as_str())?)
                     .and_then(|block| block.read_all(&mut table).map(drop));
                 read.map_err(|cause| chunk.damage(station.as_str(), cause))?;
-                remains.take_in(&mut codec, station, (*id, chunk.bytes.len()), &table, source);
+                remains.take_in(&mut codec, station, (*id, chunk.bytes.len()), &table, what);
             }
         }
         Ok(remains)

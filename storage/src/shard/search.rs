@@ -103,6 +103,25 @@ pub async fn overlapping_chunks(
     Ok(found.into_iter().map(|(probe, id)| (probe as usize, id)).collect())
 }
 
+/// The data of those chunks that are still there, each after its position among the wanted
+/// `(station, first time, last time)`.
+pub async fn points_of_chunks(
+    database: &Database,
+    wanted: &[(&str, Millis, Millis)],
+) -> Result<Vec<(i64, Vec<u8>)>> {
+    let statement = database.dialect(
+        "SELECT w.key, c.data FROM json_each($1) AS w CROSS JOIN chunks AS c
+         WHERE c.station = w.value ->> 0 AND c.last_ms = w.value ->> 2 AND c.first_ms = w.value ->> 1",
+        "SELECT w.turn - 1, c.data
+         FROM jsonb_array_elements($1::jsonb) WITH ORDINALITY AS w (value, turn), LATERAL (
+             SELECT data FROM chunks
+             WHERE station = w.value ->> 0 AND last_ms = (w.value ->> 2)::bigint
+               AND first_ms = (w.value ->> 1)::bigint
+             LIMIT 1) AS c",
+    );
+    database.read(statement, values![&json(wanted)]).await
+}
+
 pub struct Window {
     pub period: Range<Millis>,
     /// A chunk that lies within this may come as its summary.

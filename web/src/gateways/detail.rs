@@ -86,7 +86,7 @@ pub(super) async fn render(
 ) -> PageResult {
     let (gateway, events) =
         (app.gateway(caller, name).await?, app.gateway_events(caller, name).await?);
-    let is_administrator = caller.role.may(Permission::Administer);
+    let is_administrator = caller.may(Permission::Administer);
     let orders = if is_administrator {
         orders::sections(app, caller, &gateway, draft).await?
     } else {

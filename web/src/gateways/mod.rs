@@ -58,7 +58,7 @@ async fn render(app: &App, caller: &Caller, notice: Markup) -> PageResult {
     let content = html! {
         (heading(app, "Gateways", "The base stations that bring the readings in."))
         (notice)
-        @if caller.role.may(Permission::Administer) {
+        @if caller.may(Permission::Administer) {
             form.card.inline method="post" action="/gateways" {
                 label { "Name" input name="name" required placeholder="north mast"; }
                 button { "Make an enrolment code" }

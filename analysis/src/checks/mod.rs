@@ -1,0 +1,50 @@
+//! Signs of a faulty sensor. They must leave real air alone, so each asks for something that air
+//! does not do.
+//!
+//! [`stuck`] and [`spikes`] take a series' counting readings, in time order. [`drift`] and
+//! [`disagreements`] take its [`Day`]s, in the quantity's default unit.
+
+mod days;
+mod spikes;
+mod stuck;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+
+pub use days::{Day, disagreements, drift, tolerance};
+use model::{Millis, Point};
+use serde::Serialize;
+pub use spikes::spikes;
+pub use stuck::stuck;
+use utoipa::ToSchema;
+
+use crate::statistics::median;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Check {
+    Stuck,
+    Spike,
+    Drift,
+    Disagreement,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Finding {
+    pub check: Check,
+    pub period: Range<Millis>,
+    /// What was seen, in words.
+    pub evidence: String,
+}
+
+fn usual_gap(points: &[Point]) -> Millis {
+    let some = points.windows(2).step_by(points.len() / 500 + 1);
+    median(some.map(|pair| (pair[1].time - pair[0].time) as f64)) as Millis
+}
+
+/// To three digits, with its unit.
+fn amount(value: f64, unit: model::Unit) -> String {
+    let rounded: f64 = format!("{value:.2e}").parse().unwrap_or(value);
+    format!("{rounded} {}", unit.symbol()).trim_end().into()
+}

@@ -1,0 +1,50 @@
+//! One reading far from all around it. Gas takes time to reach a sensor and to leave it, so a plume
+//! shows in the next reading too. Where readings are minutes apart that cannot be seen, and a high
+//! one is given the benefit of the doubt.
+
+use model::{Millis, Point, Quantity, time::MINUTE};
+
+use super::{Check, Finding, amount, usual_gap};
+
+/// Readings on each side.
+const CONTEXT: usize = 15;
+/// How many times the range of the readings around it a spike stands out.
+const STANDS_OUT: f64 = 20.0;
+const SEES_A_PLUME_PASS: Millis = MINUTE;
+
+pub fn spikes(points: &[Point], quantity: &Quantity) -> Vec<Finding> {
+    // Gusts are real, a direction wraps round, and a custom quantity may count events.
+    if [Quantity::WIND_SPEED, Quantity::WIND_DIRECTION].contains(quantity)
+        || quantity.code().is_none()
+    {
+        return Vec::new();
+    }
+    let is_weather =
+        [Quantity::TEMPERATURE, Quantity::HUMIDITY, Quantity::PRESSURE].contains(quantity);
+    let (gap, steps) =
+        (usual_gap(points), points.windows(2).map(|pair| (pair[1].value - pair[0].value).abs()));
+    let resolution = steps.filter(|&step| step > 0.0).fold(f64::INFINITY, f64::min);
+    let spike = |around: &[Point]| {
+        let [before, own, after] = [around[CONTEXT - 1], around[CONTEXT], around[CONTEXT + 1]];
+        let jump = (own.value - before.value).abs().min((own.value - after.value).abs());
+        if jump < STANDS_OUT * resolution || after.time - before.time > 3 * gap {
+            return None;
+        }
+        let others =
+            around[..CONTEXT].iter().chain(&around[CONTEXT + 1..]).map(|point| point.value);
+        let (low, high) =
+            others.fold((f64::MAX, f64::MIN), |(low, high), own| (low.min(own), high.max(own)));
+        let may_be_a_plume = !is_weather && own.value > high && gap > SEES_A_PLUME_PASS;
+        let excess = (own.value - high).max(low - own.value);
+        (excess >= STANDS_OUT * (high - low).max(resolution) && !may_be_a_plume).then(|| {
+            let [own_value, low, high] =
+                [own.value, low, high].map(|value| amount(value, own.unit));
+            let evidence = format!(
+                "one reading of {own_value}, while the {} around it lie from {low} to {high}",
+                2 * CONTEXT
+            );
+            Finding { check: Check::Spike, period: own.time..own.time + 1, evidence }
+        })
+    };
+    points.windows(2 * CONTEXT + 1).filter_map(spike).collect()
+}

@@ -1,0 +1,5 @@
+//! The mathematics: slices in, results out. No I/O.
+
+pub mod checks;
+pub mod collocation;
+pub mod statistics;

@@ -1,0 +1,61 @@
+//! Times, lengths of time and notes, as callers give them.
+
+use model::{
+    Invalid, Millis, quoted,
+    time::{EARLIEST, parse_rfc3339, rfc3339},
+};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+const NOTE_BYTES: usize = 2000;
+
+/// Replies give Unix milliseconds. Requests may give those, or RFC 3339.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(try_from = "Spelt")]
+#[schema(value_type = Spelt)]
+pub struct Time(pub Millis);
+
+#[derive(Deserialize, ToSchema)]
+#[serde(untagged, expecting = "a time, in RFC 3339 or Unix milliseconds")]
+#[schema(as = Instant)]
+pub enum Spelt {
+    Millis(i64),
+    Text(String),
+}
+
+impl TryFrom<Spelt> for Time {
+    type Error = Invalid;
+
+    fn try_from(spelt: Spelt) -> Result<Self, Invalid> {
+        let time = match spelt {
+            Spelt::Millis(time) => time,
+            Spelt::Text(text) => parse_rfc3339(&text)?,
+        };
+        match (EARLIEST..query::ALL_TIME.end).contains(&time) {
+            true => Ok(Self(time)),
+            false => Err(Invalid(format!(
+                "{} is before 1980 or ages ahead; a number must be in milliseconds",
+                rfc3339(time)
+            ))),
+        }
+    }
+}
+
+/// Such as `-8h` or `3d 2h 30m`.
+pub(crate) fn length_of_time(what: &str, text: &str) -> Result<Millis, Invalid> {
+    let days_are_24_hours = jiff::SpanRelativeTo::days_are_24_hours();
+    let length =
+        text.trim().parse::<jiff::Span>().and_then(|own| own.to_duration(days_are_24_hours));
+    length.map(|length| length.as_millis() as Millis).map_err(|_| {
+        let text = quoted(text);
+        Invalid(format!("{text} is no {what}; write it like 8h or 3d 2h 30m, in days at most"))
+    })
+}
+
+/// A reason, a source or the like, which must say something.
+pub(crate) fn note(field: &str, text: &str) -> Result<String, Invalid> {
+    match text.trim() {
+        text if (1..=NOTE_BYTES).contains(&text.len()) && !text.contains('\0') => Ok(text.into()),
+        _ => Err(Invalid(format!("`{field}` needs 1 to {NOTE_BYTES} bytes of text"))),
+    }
+}

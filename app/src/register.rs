@@ -1,0 +1,162 @@
+//! Overlays, devices and limits. Every node keeps all of them in memory, with what follows from them.
+
+use std::{
+    collections::BTreeMap,
+    fmt::Display,
+    str::FromStr,
+    sync::{Arc, RwLock},
+};
+
+use model::{StationId, check_in::Sensor, quoted};
+use serde::{Serialize, de::DeserializeOwned};
+use storage::catalog::{AuditEntry, Record};
+
+use crate::{
+    App, Device, Error, Limit, Overlay, Result, compute,
+    devices::{Filing, Places, Sender},
+    overlays::{self, Placed},
+};
+
+/// Of each kind. Every change works through them all.
+const MOST_RECORDS: usize = 200_000;
+
+#[derive(Debug, Default)]
+pub(crate) struct Register {
+    /// The number of the last change.
+    version: i64,
+    pub records: Records,
+    pub places: Places,
+    pub filing: Filing,
+    /// Where and when each overlay applies.
+    pub placed: BTreeMap<i64, Vec<Placed>>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Records {
+    pub overlays: BTreeMap<i64, Arc<Overlay>>,
+    pub devices: BTreeMap<StationId, Arc<Device>>,
+    pub senders: BTreeMap<StationId, Sender>,
+    pub limits: BTreeMap<String, Arc<Limit>>,
+    /// By gateway.
+    pub sensors: BTreeMap<String, Arc<Vec<Sensor>>>,
+}
+
+/// One record, or with no body its removal.
+pub(crate) enum Change {
+    Overlay(Arc<Overlay>),
+    Device(StationId, Option<Arc<Device>>),
+    Sender(StationId, Sender),
+    Limit(String, Option<Limit>),
+    Sensors(String, Vec<Sensor>),
+}
+
+impl Change {
+    fn record(&self) -> Record {
+        fn record(kind: &str, key: impl Display, body: impl Serialize) -> Record {
+            let body = serde_json::to_string(&body).expect("it serializes");
+            Record { kind: kind.into(), key: key.to_string(), body, changed: 0 }
+        }
+        match self {
+            Self::Overlay(overlay) => record("overlay", overlay.id, overlay),
+            Self::Device(name, device) => record("device", name, device),
+            Self::Sender(name, sender) => record("sender", name, sender),
+            Self::Limit(id, limit) => record("limit", id, limit),
+            Self::Sensors(gateway, sensors) => record("sensors", gateway, sensors),
+        }
+    }
+}
+
+impl Records {
+    fn take_in(&mut self, record: &Record) -> Result<()> {
+        fn set<K: FromStr + Ord, V: DeserializeOwned>(
+            all: &mut BTreeMap<K, V>,
+            record: &Record,
+        ) -> Option<()> {
+            match (record.key.parse().ok()?, serde_json::from_str(&record.body).ok()?) {
+                (key, Some(body)) => all.insert(key, body),
+                (key, None) => all.remove(&key),
+            };
+            Some(())
+        }
+        let taken = match &*record.kind {
+            "overlay" => set(&mut self.overlays, record),
+            "device" => set(&mut self.devices, record),
+            "sender" => set(&mut self.senders, record),
+            "limit" => set(&mut self.limits, record),
+            "sensors" => set(&mut self.sensors, record),
+            // A newer node's, during an upgrade.
+            _ => Some(()),
+        };
+        taken.ok_or_else(|| {
+            let (kind, key) = (&record.kind, quoted(&record.key));
+            Error::Internal(format!("the catalog's {kind} {key} is damaged"))
+        })
+    }
+}
+
+/// For a change that leaves `count` records of one kind.
+pub(crate) fn check_room(count: usize, kind: &str) -> Result<()> {
+    let full = || Error::TooLarge(format!("a site may have {MOST_RECORDS} {kind}"));
+    (count <= MOST_RECORDS).then_some(()).ok_or_else(full)
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Copy {
+    newest: RwLock<Arc<Register>>,
+    loading: tokio::sync::Mutex<()>,
+    changing: tokio::sync::Mutex<()>,
+}
+
+impl App {
+    pub(crate) fn register(&self) -> Arc<Register> {
+        self.register.newest.read().unwrap().clone()
+    }
+
+    /// `afresh` also drops what a failover has taken back.
+    pub(crate) async fn reload_register(&self, afresh: bool) -> Result<()> {
+        let _in_order = self.register.loading.lock().await;
+        let old = if afresh { Arc::default() } else { self.register() };
+        let changed = self.catalog.records(old.version).await?;
+        if changed.is_empty() && !afresh {
+            return Ok(());
+        }
+        let (new, in_force) = compute(move || {
+            let mut records = old.records.clone();
+            changed.iter().try_for_each(|record| records.take_in(record))?;
+            let version = changed.iter().map(|own| own.changed).max().unwrap_or(old.version);
+            let (places, filing) = (Places::of(&records), Filing::of(&records));
+            let placed = overlays::place(&records, &places);
+            let in_force = overlays::in_force(version, &records, &placed);
+            Ok::<_, Error>((Register { version, records, places, filing, placed }, in_force))
+        })
+        .await??;
+        *self.register.newest.write().unwrap() = new.into();
+        self.ingest.set_overlays(in_force);
+        Ok(())
+    }
+
+    /// `work_out` runs again if another node has changed something meanwhile.
+    pub(crate) async fn change_register<T>(
+        &self,
+        work_out: impl Fn(&Register) -> Result<(Vec<Change>, Option<AuditEntry>, T)>,
+    ) -> Result<T> {
+        let _in_turn = self.register.changing.lock().await;
+        loop {
+            let register = self.register();
+            let (changes, entry, outcome) = work_out(&register)?;
+            if changes.is_empty() {
+                return Ok(outcome);
+            }
+            let (app, records) = (self.clone(), Vec::from_iter(changes.iter().map(Change::record)));
+            // Memory must follow the catalog, even if the caller goes away.
+            let save = tokio::spawn(async move {
+                let saved = app.catalog.change_records(register.version, &records, entry.as_ref());
+                let is_saved = saved.await?;
+                app.reload_register(!is_saved).await.map(|()| is_saved)
+            });
+            if save.await.map_err(|panic| Error::Internal(panic.to_string()))?? {
+                return Ok(outcome);
+            }
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! What overlays cost a query, and the answers that are built on queries.
+
+use firmware_sim::Site;
+use model::time::{DAY, HOUR, MINUTE, now, rfc3339};
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use crate::{
+    load::{Timings, batches, send},
+    servers::{Connection, Kind, Server},
+};
+
+async fn call(connection: &mut Connection, method: &str, path: &str, body: Value) {
+    let (status, reply) = connection.request(method, path, body.to_string().as_bytes()).await;
+    assert!(status < 300, "{}", String::from_utf8_lossy(&reply));
+}
+
+/// A reading a minute up to now, with the stations placed.
+async fn site_with_history(seed: u64, stations: usize, days: i64) -> (Site, Server, i64) {
+    let (site, mut server) =
+        (Site::new(seed, stations).with_faults(0.06), Server::start(Kind::Airshed).await);
+    let (start, mut connection) =
+        (now() / MINUTE * MINUTE - days * DAY, Connection::to(server.port).await);
+    for station in &site.stations {
+        let (latitude, longitude) = station.position();
+        let details = json!({"latitude": latitude, "longitude": longitude});
+        call(&mut connection, "PUT", &format!("/api/v1/stations/{}", station.id), details).await;
+    }
+    for day in 0..days {
+        let times = (start + day * DAY..start + (day + 1) * DAY).step_by(MINUTE as usize);
+        send(server.port, &batches(&site, times)).await;
+    }
+    server.restart(Signal::TERM).await;
+    (site, server, start)
+}
+
+/// Each gas is calibrated monthly, in mid-hour. `raw=true` leaves the calibrations out, so the two
+/// can take turns.
+pub async fn a_year_under_calibrations() {
+    let (site, server, start) = site_with_history(21, 180, 365).await;
+    let mut connection = Connection::to(server.port).await;
+    for (station, number) in site.stations.iter().zip(0..) {
+        for (month, quantity) in
+            (0..12).flat_map(|month| ["voc", "nh3", "h2s", "lel"].map(|gas| (month, gas)))
+        {
+            let from = start + month * 30 * DAY + number * HOUR + 17 * MINUTE + 1;
+            let body = json!({"kind": "calibration", "station": station.id, "quantity": quantity, "from": from,
+                "gain": 1.01 + month as f64 / 50.0, "offset": -0.002, "unit": if quantity == "lel" { "%LEL" } else { "ppm" }, "reason": "monthly"});
+            call(&mut connection, "POST", "/api/v1/overlays", body).await;
+        }
+    }
+    for (query, rounds) in [
+        ("aggregates?station=s007&quantity=h2s&step=1d", 200),
+        ("aggregates?station=s007&quantity=h2s&step=1h", 200),
+        ("aggregates?station=s007&step=1d", 50),
+        ("aggregates?quantity=h2s&step=1mo", 10),
+        ("aggregates?station=s007&quantity=h2s&step=1d&stats=p98", 50),
+        ("readings?station=s007&quantity=h2s", 20),
+    ] {
+        let mut timings: [Timings; 2] = Default::default();
+        for round in 0..2 * rounds {
+            let path = format!("/api/v1/{query}&raw={}", round % 2 == 0);
+            timings[round % 2].time(connection.get(&path)).await;
+        }
+        let [without, with] = timings.map(|own| own.percentile(50));
+        println!(
+            "{query}: {without:.2} ms without, {with:.2} ms with, ratio {:.2}",
+            with / without
+        );
+    }
+    let year = format!("from={}", rfc3339(start));
+    let mut entry = Timings::default();
+    for _ in 0..20 {
+        let body = json!({"kind": "maintenance", "station": "s001", "reason": "a visit"});
+        entry.time(call(&mut connection, "POST", "/api/v1/overlays", body)).await;
+    }
+    println!("entering an overlay beside 8,640 others: {entry}");
+    let queries = [
+        format!("compliance?limit=california-h2s-1h&{year}"),
+        format!("compliance?limit=acgih-h2s-15min&station=s007&{year}"),
+        format!("checks?station=s007&{year}"),
+        format!("explain?station=s007&quantity=h2s&{year}&to={}", rfc3339(now())),
+    ];
+    time_each(&server, &queries).await;
+}
+
+async fn time_each(server: &Server, queries: &[String]) {
+    let mut connection = Connection::to(server.port).await;
+    for query in queries {
+        let mut timings = Timings::default();
+        for _ in 0..3 {
+            timings.time(connection.get(&format!("/api/v1/{query}"))).await;
+        }
+        println!("{}: {:.0} ms", query.split("&from").next().unwrap(), timings.percentile(50));
+    }
+    println!("peak memory {:.0} MB", server.process.peak_megabytes());
+}
+
+pub async fn health_of_small_and_large_sites() {
+    for stations in [180, 1800] {
+        let (_, server, _) = site_with_history(22, stations, 21).await;
+        println!("{stations} stations");
+        time_each(
+            &server,
+            &["fleet", "checks", "compliance?limit=who-h2s-30min"].map(String::from),
+        )
+        .await;
+        let (mut connection, mut timings) = (Connection::to(server.port).await, Timings::default());
+        let swap = json!({"installs": [
+            {"device": "a", "station": "s002", "sends_as": "s001", "from": now() - 20 * DAY},
+            {"device": "b", "station": "s001", "sends_as": "s002", "from": now() - 20 * DAY}]});
+        timings.time(call(&mut connection, "POST", "/api/v1/installs", swap)).await;
+        println!("two stations swapped 20 days ago: {:.0} ms", timings.0[0]);
+    }
+}
