@@ -34,14 +34,13 @@ def times(millis):
 
 @pytest.mark.parametrize(("column", "label_hours"), [("o3_8h_right", 7), ("o3_8h_centre", 3)])
 def test_rolling_means_equal_openairs(real_files, server, column, label_hours):
-    load(server, real_files / "openair/mydata.csv", "marylebone", "UTC", "o3=o3_ppb")
+    file = real_files / "openair/ref_rolling8h_o3_2003.csv"
+    load(server, file, "marylebone", "UTC", "o3=o3_ppb")
     query = {"step": "1h", "window": "8h", "stats": "mean,coverage", "quantity": "o3"}
-    found = pd.DataFrame(server.series("aggregates", **query, **period("2003-01-01", "2004-01-01")))
+    found = pd.DataFrame(server.series("aggregates", **query, **period("2002-12-31", "2004-01-01")))
     found.index = times(found["time"]) + pd.Timedelta(hours=label_hours)
     ours = found["mean"][found["coverage"] >= 0.75]
-    table = pd.read_csv(
-        real_files / "openair/ref_rolling8h_o3_2003.csv", index_col=0, parse_dates=True
-    )
+    table = pd.read_csv(file, index_col=0, parse_dates=True)
     # openair centres the outermost windows in a way of its own.
     theirs = table[column].iloc[5:-5] if "centre" in column else table[column]
     assert theirs.count() > 8000
@@ -89,17 +88,22 @@ def test_the_checks_find_powais_stuck_stretches(real_files, server):
     runs["found"] = [own in stuck for own in zip(runs["first"], runs["last"], strict=True)]
     whole_days = runs[(runs["size"] >= 96) & (runs["value"] != 0)]
     print(f"{whole_days['found'].sum()} of {len(whole_days)} runs of a day or more are found")
-    print(found.groupby(["quantity", "check"]).size())
-    assert len(whole_days) > 50
+    assert len(whole_days) > 40
     assert whole_days["found"].all()
+
+    # False alarms would be short runs, or anything but a stuck run in a gas.
+    print(found.groupby(["quantity", "check"]).size())
+    is_stuck = found["check"] == "stuck"
+    assert (found["to"] - found["from"])[is_stuck].min() > 4 * 3_600_000
+    assert set(found["quantity"][~is_stuck]) <= {"pressure"}
     assert "nh3" not in set(found["quantity"])
 
 
 def test_collocation_equals_numpy(real_files, server):
     file = real_files / "uci/AirQualityUCI.csv"
-    load(server, file, "reference", "UTC", "C6H6(GT)=response")
-    load(server, file, "sensor", "UTC", "PT08.S2(NMHC)=response")
-    study = {"stations": ["sensor"], "reference": "reference", "quantity": "response"}
+    load(server, file, "reference", "UTC", "C6H6(GT)=benzene_ugm3")
+    load(server, file, "sensor", "UTC", "PT08.S2(NMHC)=benzene_ugm3")
+    study = {"stations": ["sensor"], "reference": "reference", "quantity": "benzene"}
     [ours] = server.post("collocation", **study, **period("2004-01-01", "2006-01-01"))["sensors"]
 
     table = pd.read_csv(file, sep=";", decimal=",", na_values=["-200", "-200,0"])

@@ -43,8 +43,8 @@ fn usual_gap(points: &[Point]) -> Millis {
     median(some.map(|pair| (pair[1].time - pair[0].time) as f64)) as Millis
 }
 
-/// To three digits, with its unit.
+/// To four digits, with its unit.
 fn amount(value: f64, unit: model::Unit) -> String {
-    let rounded: f64 = format!("{value:.2e}").parse().unwrap_or(value);
+    let rounded: f64 = format!("{value:.3e}").parse().unwrap_or(value);
     format!("{rounded} {}", unit.symbol()).trim_end().into()
 }

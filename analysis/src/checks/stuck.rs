@@ -16,7 +16,7 @@ const FEWEST_READINGS: usize = 12;
 const CONTEXT_RUNS: usize = 50;
 /// The natural logarithm of the odds against the run.
 const SURPRISE: f64 = 40.0;
-/// A series that reads zero in more than this share of its other readings rests there.
+/// A series that is at zero, or at its lowest, in more than this share of its readings rests there.
 const RARE: f64 = 0.1;
 /// % humidity, which fog holds for hours.
 const SATURATED: f64 = 99.0;
@@ -33,17 +33,24 @@ pub fn stuck(points: &[Point], quantity: &Quantity) -> Vec<Finding> {
     let length = |run: &Range<usize>| {
         (run.len() as Millis * gap).min(points[run.end - 1].time - points[run.start].time + gap)
     };
-    let zeros = points.iter().filter(|point| point.value == 0.0).count();
+    let lowest = points.iter().map(|point| point.value).fold(f64::INFINITY, f64::min);
+    let [zeros, at_lowest] =
+        [0.0, lowest].map(|value| points.iter().filter(|own| own.value == value).count());
     let is_stuck = |&(at, run): &(usize, &Range<usize>)| {
         let (value, others) = (points[run.start].value, points.len() - run.len());
         if run.len() < FEWEST_READINGS || length(run) < SHORTEST {
             return false;
         }
-        // A custom quantity may be a setting, or a day without rain.
-        let lasts_a_day = length(run) >= DAY && quantity.code().is_some();
+        // A custom quantity that hardly ever changes may be a setting.
+        let lasts_a_day =
+            length(run) >= DAY && (quantity.code().is_some() || runs.len() > CONTEXT_RUNS);
+        let is_rare = |count: usize| ((count - run.len()) as f64) < RARE * others as f64;
         if value == 0.0 {
-            let is_rare = ((zeros - run.len()) as f64) < RARE * others as f64;
-            return lasts_a_day && is_rare && others as Millis * gap >= DAY;
+            return lasts_a_day && is_rare(zeros) && others as Millis * gap >= DAY;
+        }
+        let is_at_floor = value == lowest && !is_rare(at_lowest);
+        if lasts_a_day || is_at_floor || *quantity == Quantity::HUMIDITY && value >= SATURATED {
+            return lasts_a_day;
         }
         let around = runs[at.saturating_sub(CONTEXT_RUNS)..at]
             .iter()
@@ -53,8 +60,7 @@ pub fn stuck(points: &[Point], quantity: &Quantity) -> Vec<Finding> {
             (changes + 1, readings + own.len().min(run.len() / 2))
         });
         let repeats = 1.0 - changes as f64 / (readings + 2) as f64;
-        let is_fog = *quantity == Quantity::HUMIDITY && value >= SATURATED;
-        lasts_a_day || !is_fog && -repeats.max(0.05).ln() * (run.len() - 1) as f64 > SURPRISE
+        -repeats.max(0.05).ln() * (run.len() - 1) as f64 > SURPRISE
     };
     let finding = |(_, run): (usize, &Range<usize>)| {
         let (first, last) = (points[run.start], points[run.end - 1]);
