@@ -37,7 +37,7 @@ async fn site_with_history(seed: u64, stations: usize, days: i64) -> (Site, Serv
 /// Each gas is calibrated monthly, in mid-hour. `raw=true` leaves the calibrations out, so the two
 /// can take turns.
 pub async fn a_year_under_calibrations() {
-    let (site, server, start) = site_with_history(21, 180, 365).await;
+    let (site, server, start) = site_with_history(21, 18, 365).await;
     let mut connection = Connection::to(server.port).await;
     for (station, number) in site.stations.iter().zip(0..) {
         for (month, quantity) in
@@ -74,7 +74,7 @@ pub async fn a_year_under_calibrations() {
         let body = json!({"kind": "maintenance", "station": "s001", "reason": "a visit"});
         entry.time(call(&mut connection, "POST", "/api/v1/overlays", body)).await;
     }
-    println!("entering an overlay beside 8,640 others: {entry}");
+    println!("entering an overlay beside 864 others: {entry}");
     let queries = [
         format!("compliance?limit=california-h2s-1h&{year}"),
         format!("compliance?limit=acgih-h2s-15min&station=s007&{year}"),

@@ -105,6 +105,8 @@ fn an_open_calibration_lasts_until_a_later_one_or_another_device() {
         .map(|(station, from)| json!({"device": "X", "station": station, "from": at(from)}));
     server.post("/api/v1/installs", json!({"installs": installs}));
     assert_eq!(server.values("station=north"), [1.0, 2.0, 3.0, 3.0, 1.0, 1.0]);
+    server.post("/api/v1/overlays/1/end", json!({"reason": "long over"}));
+    assert_eq!(server.values("station=north"), [1.0, 2.0, 3.0, 3.0, 1.0, 1.0]);
     overlay(
         &server,
         "calibration",
@@ -163,6 +165,7 @@ fn a_wrong_overlay_is_refused_with_its_cause() {
         ("invalidation", json!({"from": START}), "milliseconds"),
         ("invalidation", json!({"from": at(5), "to": at(1)}), "end after"),
         ("invalidation", json!({}), "`from`"),
+        ("invalidation", json!({"from": at(0), "quantity": "hs2"}), "misspelt"),
         ("maintenance", json!({"duration": "8d"}), "7 days"),
     ] {
         let message = server.refusal(Method::POST, "/api/v1/overlays", overlay_body(kind, fields));

@@ -4,7 +4,10 @@ use model::{Flag, Quantity, Reading, Unit};
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::harness::{Api, START, Server, at, eventually, minutes};
+use crate::{
+    calibration::overlay,
+    harness::{Api, START, Server, at, eventually, minutes},
+};
 
 fn site() -> Server {
     let server = Server::start();
@@ -62,7 +65,7 @@ fn two_boxes_that_changed_places_are_put_right_in_one_step_or_two() {
         if is_together {
             assert_eq!(install(&server, json!(swap)), [4, 0]);
         } else {
-            assert_eq!(install(&server, json!([swap[0]])), [2, 1]);
+            assert_eq!(install(&server, json!([swap[0]])), [2, 2]);
             server.restart(false);
             assert_eq!(install(&server, json!([swap[1]])), [2, 0]);
         }
@@ -71,6 +74,70 @@ fn two_boxes_that_changed_places_are_put_right_in_one_step_or_two() {
             assert_eq!(both(api), [vec![1.0, 6.0, 0.0], vec![5.0, 2.0, 0.0, 3.0]])
         });
     }
+}
+
+#[test]
+fn overlays_go_with_the_readings_that_they_covered() {
+    let server = site();
+    server.write_as("north", "h2s", minutes(0..4, 1.0));
+    server.write_as("south", "h2s", minutes(0..4, 5.0));
+    overlay(&server, "gas_test", json!({"from": at(2), "to": at(3)}));
+    overlay(&server, "calibration", json!({"quantity": "h2s", "from": at(0), "gain": 2}));
+    let swap = [("X", "south", "north"), ("Y", "north", "south")].map(|(device, station, sends_as)| json!({"device": device, "station": station, "from": at(1), "sends_as": sends_as}));
+    install(&server, json!(swap));
+    server.write_as("north", "h2s", minutes(4..5, 1.0));
+    let flags = |id| server.series(&format!("readings?station={id}"))["flag"].take();
+    assert_eq!(both(&server), [vec![2.0, 5.0, 5.0, 5.0], vec![5.0, 2.0, 2.0, 2.0, 2.0]]);
+    assert_eq!(
+        [flags("north"), flags("south")],
+        [Value::Null, json!(["ok", "ok", "calibration", "ok", "ok"])]
+    );
+    for device in ["X", "Y"] {
+        server.send(Method::DELETE, &format!("/api/v1/devices/{device}"), json!({}));
+    }
+    assert_eq!(
+        (both(&server), &flags("north")[2]),
+        ([vec![2.0; 5], vec![5.0; 4]], &json!("calibration"))
+    );
+}
+
+#[test]
+fn a_reading_that_only_equals_another_devices_is_kept_until_the_install_is_put_right() {
+    let server = site();
+    server.write_series("h2s", [(0, 0.0)]);
+    install(&server, json!([{"device": "X", "station": "north", "from": at(0)}]));
+    assert!(
+        server
+            .try_write(format!("air,station=X h2s=0 {START}"))
+            .unwrap()
+            .text()
+            .unwrap()
+            .contains("another device")
+    );
+    install(&server, json!([{"device": "X", "station": "south", "from": at(0)}]));
+    let refusal = server.json("/api/v1/refusals")["refusals"][0]["id"].take();
+    server.post(&format!("/api/v1/refusals/{refusal}/admit"), json!({}));
+    assert_eq!(both(&server), [[0.0]; 2]);
+}
+
+#[test]
+fn a_devices_overlay_spares_what_another_measures() {
+    let server = site();
+    server.write("air,station=north h2s=99,temperature=80 1767225600");
+    server.send(
+        Method::PUT,
+        "/api/v1/devices/gas",
+        json!({"sensors": {"h2s": {}}, "installs": [{"station": "north"}]}),
+    );
+    install(&server, json!([{"device": "mast", "station": "north", "from": at(0)}]));
+    overlay(&server, "invalidation", json!({"device": "mast", "from": at(0)}));
+    assert_eq!(
+        ["h2s", "temperature"]
+            .map(|own| server.series(&format!("latest?quantity={own}"))["flag"].take()),
+        [Value::Null, json!(["invalid"])]
+    );
+    let unclear = json!({"installs": [{"device": "other", "station": "north"}]});
+    assert!(server.refusal(Method::POST, "/api/v1/installs", unclear).contains("`replaces`"));
 }
 
 #[test]

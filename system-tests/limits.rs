@@ -76,6 +76,17 @@ fn the_reference_temperature_can_decide() {
 }
 
 #[test]
+fn hourly_readings_cannot_show_that_a_half_hour_limit_is_met() {
+    let server = Server::start();
+    server.write_series("h2s_ppb", [(0, 1.0), (3600, 50.0), (7200, 1.0)]);
+    assert_eq!(
+        verdicts(&server, "who-h2s-30min", 2),
+        ["too_seldom", "no_data", "exceeded", "no_data"]
+    );
+    assert_eq!(judged(&server, "who-h2s-30min", 2)["share_above"], Value::Null);
+}
+
+#[test]
 fn a_rolling_period_finds_what_fixed_ones_split() {
     let server = Server::start();
     server.write_series(

@@ -87,6 +87,7 @@ pub struct Parts {
     register: register::Copy,
     /// Readings move between stations for one change at a time.
     refiling: tokio::sync::Mutex<()>,
+    noting_gateways: Arc<tokio::sync::Mutex<()>>,
     sources: writing::Sources,
     write_seats: writing::Seats,
     import_seats: Arc<Semaphore>,
@@ -164,6 +165,7 @@ impl App {
             stations: Default::default(),
             register: Default::default(),
             refiling: Default::default(),
+            noting_gateways: Default::default(),
             sources: Default::default(),
             analysis_seats: Semaphore::new(ingest::seats()),
             write_seats: writing::Seats::new(ingest::seats()),

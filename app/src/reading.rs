@@ -1,7 +1,7 @@
 //! Queries.
 
 use ingest::{Aggregates, Latest, Readings};
-use model::{Millis, Point, Slots, time::MINUTE};
+use model::{Millis, Point, Quantity, Slots, StationId, Unit, quoted, time::MINUTE};
 use query::{Aggregated, Bookmark, Grouping, Page, Selection, Series, Shown, Sink};
 
 use tokio::sync::SemaphorePermit;
@@ -49,6 +49,27 @@ impl App {
     ) -> Result<Vec<(Series, Point)>> {
         let (found, _) = self.latest(caller, selection, Page::ALL, Vec::new()).await?;
         Ok(found.into_iter().map(|(series, points): (_, Vec<Point>)| (series, points[0])).collect())
+    }
+
+    /// Those that it has at the stations, or with none at any. A custom name that has no readings
+    /// there is taken for a slip.
+    pub(crate) async fn units_of(
+        &self,
+        stations: &[StationId],
+        quantity: &Quantity,
+    ) -> Result<Vec<Unit>> {
+        let (stations, quantities) = (stations.into(), vec![quantity.clone()]);
+        let selection = Selection { stations, quantities, ..self.select_all() };
+        let (found, _) = self.ingest.ask(Latest, selection, Page::ALL, Vec::new()).await?;
+        let units =
+            Vec::from_iter(found.iter().map(|(series, _): &(Series, Vec<Point>)| series.unit));
+        match units.is_empty() && quantity.code().is_none() {
+            true => Err(Error::Invalid(format!(
+                "there are no readings of {}; is it misspelt?",
+                quoted(quantity.name())
+            ))),
+            false => Ok(units),
+        }
     }
 
     /// For an answer that takes many queries.

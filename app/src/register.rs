@@ -125,7 +125,7 @@ impl App {
             changed.iter().try_for_each(|record| records.take_in(record))?;
             let version = changed.iter().map(|own| own.changed).max().unwrap_or(old.version);
             let (places, filing) = (Places::of(&records), Filing::of(&records));
-            let placed = overlays::place(&records, &places);
+            let placed = overlays::place(&records, &places, &filing);
             let in_force = overlays::in_force(version, &records, &placed);
             Ok::<_, Error>((Register { version, records, places, filing, placed }, in_force))
         })

@@ -74,7 +74,12 @@ impl From<JsonRejection> for ApiError {
     fn from(rejection: JsonRejection) -> Self {
         Self(match rejection.status() {
             StatusCode::PAYLOAD_TOO_LARGE => Error::TooLarge(rejection.body_text()),
-            _ => Error::Invalid(rejection.body_text()),
+            _ => {
+                Error::Invalid(rejection.body_text().replace(
+                    "Failed to deserialize the JSON body into the target type",
+                    "the body",
+                ))
+            }
         })
     }
 }

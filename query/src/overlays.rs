@@ -2,11 +2,8 @@
 
 use std::{collections::HashMap, ops::Range};
 
-use model::{
-    Flag, Millis, Point, Quantity, StationId, Unit,
-    time::{HOUR, MINUTE},
-};
-use rangemap::RangeMap;
+use model::{Flag, Millis, Point, Quantity, StationId, Unit, time::HOUR};
+use rangemap::{RangeMap, RangeSet};
 use storage::Hour;
 
 use crate::{Calibration, Series, Shown, calibration::Line};
@@ -20,11 +17,12 @@ pub struct Overlays {
     pub by_station: HashMap<StationId, Vec<Overlay>>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Overlay {
     pub id: i64,
-    /// All of the station's, if there is none.
+    /// If there is none, all of the station's but those in `except`.
     pub quantity: Option<Quantity>,
+    pub except: Vec<Quantity>,
     pub period: Range<Millis>,
     pub effect: Effect,
 }
@@ -34,6 +32,12 @@ pub enum Effect {
     /// It takes the place of a flag that counts.
     Flag(Flag),
     Calibrate(Calibration),
+}
+
+impl Overlay {
+    pub fn covers(&self, quantity: &Quantity) -> bool {
+        self.quantity.as_ref().is_none_or(|own| own == quantity) && !self.except.contains(quantity)
+    }
 }
 
 impl Overlays {
@@ -52,7 +56,7 @@ impl Overlays {
         })
     }
 
-    /// Where hourly summaries cannot stand in for points: edges within an hour, and drift.
+    /// The hours whose summaries cannot stand in for points: those with an edge, or with drift.
     pub(crate) fn rough_spots(
         &self,
         station: &StationId,
@@ -63,15 +67,18 @@ impl Overlays {
             overlay.quantity.as_ref().is_none_or(|own| all.is_empty() || all.contains(own))
         };
         let overlays = self.bearing_on(station, selection.period.clone(), selection.shown);
-        let mut spots = Vec::new();
+        let hours = |period: Range<Millis>| {
+            period.start / HOUR * HOUR..(period.end - 1) / HOUR * HOUR + HOUR
+        };
+        let mut spots = RangeSet::new();
         for Overlay { period, effect, .. } in overlays.filter(is_selected) {
             let edges = [period.start, period.end].into_iter().filter(|edge| edge % HOUR != 0);
-            spots.extend(edges.map(|edge| edge..edge));
+            spots.extend(edges.map(|edge| hours(edge..edge + 1)));
             if matches!(effect, Effect::Calibrate(own) if own.is_drifting()) {
-                spots.push(period.clone());
+                spots.insert(hours(period.clone()));
             }
         }
-        spots
+        spots.into_iter().collect()
     }
 }
 
@@ -96,7 +103,7 @@ impl Corrector {
         let Series { station, quantity, unit } = series;
         let (mut flags, mut calibrations, mut edges) =
             (RangeMap::new(), RangeMap::new(), Vec::new());
-        let is_own = |overlay: &&Overlay| overlay.quantity.as_ref().is_none_or(|q| q == quantity);
+        let is_own = |overlay: &&Overlay| overlay.covers(quantity);
         for Overlay { id, period, effect, .. } in
             overlays.bearing_on(station, period, shown).filter(is_own)
         {
@@ -173,16 +180,14 @@ impl Corrector {
 
     /// Appends those that count. None may lie in a [rough spot](Overlays::rough_spots).
     pub(crate) fn correct_hours(&self, hours: &[Hour], corrected: &mut Vec<Hour>) {
-        // A summary may have only the part of an hour that follows an edge.
-        let time = |hour: &Hour| hour.start + i64::from(hour.minutes.trailing_zeros()) * MINUTE;
         let mut hours = hours;
         while let Some(first) = hours.first() {
-            let next = self.from(time(first)).first();
-            let stretch = next.filter(|own| own.period.start <= time(first));
+            let next = self.from(first.start).first();
+            let stretch = next.filter(|own| own.period.start <= first.start);
             let end = stretch.map(|own| own.period.end).or(next.map(|own| own.period.start));
             let alike;
             (alike, hours) =
-                hours.split_at(hours.partition_point(|own| end.is_none_or(|end| time(own) < end)));
+                hours.split_at(hours.partition_point(|own| end.is_none_or(|end| own.start < end)));
             match stretch {
                 Some(Stretch { flag: Some(_), .. }) => {}
                 Some(Stretch { calibration: Some((_, calibration)), .. }) => {

@@ -35,6 +35,7 @@ struct Sums {
     north: f64,
     /// Milliseconds.
     covered: f64,
+    reporting_period: f64,
     min: f64,
     max: f64,
 }
@@ -46,7 +47,18 @@ impl Sums {
         // A reading of a slow series stands for more than its own step.
         let until_next = steps.start.get(at + 1).map_or(Millis::MAX, |next| next - steps.start[at]);
         let length = ((steps.end[at] - steps.start[at]) as f64).max(period).min(until_next as f64);
-        Self { count, over_range, minutes, sum, east, north, covered: coverage * length, min, max }
+        Self {
+            count,
+            over_range,
+            minutes,
+            sum,
+            east,
+            north,
+            covered: coverage * length,
+            reporting_period: period,
+            min,
+            max,
+        }
     }
 
     fn and(self, other: Self) -> Self {
@@ -61,6 +73,7 @@ impl Sums {
             east: self.east + other.east,
             north: self.north + other.north,
             covered: self.covered + other.covered,
+            reporting_period: self.reporting_period,
             min: self.min.min(other.min),
             max: self.max.max(other.max),
         }
@@ -77,6 +90,7 @@ impl Sums {
             Statistic::Count => self.count,
             Statistic::OverRange => self.over_range,
             Statistic::Coverage => (self.covered.round() / length as f64).min(1.0),
+            Statistic::Ingredient(Ingredient::ReportingPeriod) => self.reporting_period,
             _ => f64::NAN,
         }
     }

@@ -150,7 +150,7 @@ impl World {
             (Effect::Flag(Flag::Maintenance), None),
         ]);
         let station = self.station();
-        self.overlays.push((station, Overlay { id, quantity, period, effect }));
+        self.overlays.push((station, Overlay { id, quantity, except: Vec::new(), period, effect }));
     }
 
     fn source(&self) -> Source {

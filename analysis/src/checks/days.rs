@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use model::{Millis, Quantity, Unit, time::DAY};
+use model::{Millis, Quantity, time::DAY};
 
-use super::{Check, Finding, amount};
+use super::{Check, Finding, amount, is_weather};
 use crate::statistics::{Regression, median, quantile};
 
 const FEWEST_HOURS: usize = 16;
@@ -67,10 +67,6 @@ pub fn tolerance(quantity: &Quantity) -> Option<f64> {
     })
 }
 
-fn is_weather(quantity: &Quantity) -> bool {
-    !quantity.default_unit().is_concentration() && quantity.default_unit() != Unit::PercentLel
-}
-
 /// Joins findings that overlap or touch. The last one's evidence stands.
 fn joined(findings: impl Iterator<Item = Finding>) -> Vec<Finding> {
     let mut all = Vec::<Finding>::new();
@@ -108,11 +104,10 @@ pub fn drift(days: &[Day], neighbours: &[&[Day]], quantity: &Quantity) -> Vec<Fi
             .then(|| {
                 let (way, change) = (
                     if change > 0.0 { "rose" } else { "sank" },
-                    amount(change.abs(), quantity.default_unit()),
+                    amount(7.0 * line.slope.abs(), quantity.default_unit()),
                 );
                 let against = if theirs.is_some() { ", against the neighbours'" } else { "" };
-                let evidence =
-                    format!("the baseline {way} steadily, by {change} in {days} days{against}");
+                let evidence = format!("the baseline {way} steadily, by {change} a week{against}");
                 Finding {
                     check: Check::Drift,
                     period: week[0].start..week[DRIFT_DAYS - 1].period().end,

@@ -1,7 +1,8 @@
 //! Signs of a faulty sensor. They must leave real air alone, so each asks for something that air
 //! does not do.
 //!
-//! [`stuck`] and [`spikes`] take a series' counting readings, in time order. [`drift`] and
+//! [`stuck`] and [`spikes`] take a series' counting and invalidated readings in time order, and
+//! report only counting ones. [`drift`] and
 //! [`disagreements`] take its [`Day`]s, in the quantity's default unit.
 
 mod days;
@@ -13,7 +14,7 @@ mod tests;
 use std::ops::Range;
 
 pub use days::{Day, disagreements, drift, tolerance};
-use model::{Millis, Point};
+use model::{Millis, Point, Quantity};
 use serde::Serialize;
 pub use spikes::spikes;
 pub use stuck::stuck;
@@ -41,6 +42,16 @@ pub struct Finding {
 fn usual_gap(points: &[Point]) -> Millis {
     let some = points.windows(2).step_by(points.len() / 500 + 1);
     median(some.map(|pair| (pair[1].time - pair[0].time) as f64)) as Millis
+}
+
+fn is_weather(quantity: &Quantity) -> bool {
+    [Quantity::TEMPERATURE, Quantity::HUMIDITY, Quantity::PRESSURE].contains(quantity)
+}
+
+/// The smallest step that the series takes.
+fn resolution(points: &[Point]) -> f64 {
+    let steps = points.windows(2).map(|pair| (pair[1].value - pair[0].value).abs());
+    steps.filter(|&step| step > 0.0).fold(f64::INFINITY, f64::min)
 }
 
 /// To four digits, with its unit.

@@ -4,13 +4,14 @@
 
 use model::{Millis, Point, Quantity, time::MINUTE};
 
-use super::{Check, Finding, amount, usual_gap};
+use super::{Check, Finding, amount, is_weather, resolution, usual_gap};
 
 /// Readings on each side.
 const CONTEXT: usize = 15;
 /// How many times the range of the readings around it a spike stands out.
 const STANDS_OUT: f64 = 20.0;
 const SEES_A_PLUME_PASS: Millis = MINUTE;
+const A_PLUME_RETURNS_WITHIN: Millis = 120 * MINUTE;
 
 pub fn spikes(points: &[Point], quantity: &Quantity) -> Vec<Finding> {
     // Gusts are real, a direction wraps round, and a custom quantity may count events.
@@ -19,24 +20,30 @@ pub fn spikes(points: &[Point], quantity: &Quantity) -> Vec<Finding> {
     {
         return Vec::new();
     }
-    let is_weather =
-        [Quantity::TEMPERATURE, Quantity::HUMIDITY, Quantity::PRESSURE].contains(quantity);
-    let (gap, steps) =
-        (usual_gap(points), points.windows(2).map(|pair| (pair[1].value - pair[0].value).abs()));
-    let resolution = steps.filter(|&step| step > 0.0).fold(f64::INFINITY, f64::min);
-    let spike = |around: &[Point]| {
+    let (gap, resolution) = (usual_gap(points), resolution(points));
+    let spike = |(start, around): (usize, &[Point])| {
         let [before, own, after] = [around[CONTEXT - 1], around[CONTEXT], around[CONTEXT + 1]];
         let jump = (own.value - before.value).abs().min((own.value - after.value).abs());
-        if jump < STANDS_OUT * resolution || after.time - before.time > 3 * gap {
+        if jump < STANDS_OUT * resolution || after.time - before.time > 3 * gap || !own.counts() {
             return None;
         }
         let others =
             around[..CONTEXT].iter().chain(&around[CONTEXT + 1..]).map(|point| point.value);
         let (low, high) =
             others.fold((f64::MAX, f64::MIN), |(low, high), own| (low.min(own), high.max(own)));
-        let may_be_a_plume = !is_weather && own.value > high && gap > SEES_A_PLUME_PASS;
         let excess = (own.value - high).max(low - own.value);
-        (excess >= STANDS_OUT * (high - low).max(resolution) && !may_be_a_plume).then(|| {
+        // A plume that wanders across a station touches it more than once.
+        let comes_again = || {
+            let is_near = |other: &&Point| (other.time - own.time).abs() <= A_PLUME_RETURNS_WITHIN;
+            let (earlier, later) =
+                (points[..start].iter().rev(), points[start + around.len()..].iter());
+            let mut near = earlier.take_while(is_near).chain(later.take_while(is_near));
+            near.any(|other| (excess / STANDS_OUT..0.9 * excess).contains(&(other.value - high)))
+        };
+        let may_be_a_plume = || {
+            !is_weather(quantity) && own.value > high && (gap > SEES_A_PLUME_PASS || comes_again())
+        };
+        (excess >= STANDS_OUT * (high - low).max(resolution) && !may_be_a_plume()).then(|| {
             let [own_value, low, high] =
                 [own.value, low, high].map(|value| amount(value, own.unit));
             let evidence = format!(
@@ -46,5 +53,5 @@ pub fn spikes(points: &[Point], quantity: &Quantity) -> Vec<Finding> {
             Finding { check: Check::Spike, period: own.time..own.time + 1, evidence }
         })
     };
-    points.windows(2 * CONTEXT + 1).filter_map(spike).collect()
+    points.windows(2 * CONTEXT + 1).enumerate().filter_map(spike).collect()
 }

@@ -8,7 +8,7 @@ use model::{
     time::{DAY, HOUR},
 };
 
-use super::{Check, Finding, usual_gap};
+use super::{Check, Finding, is_weather, resolution, usual_gap};
 
 const SHORTEST: Millis = HOUR;
 const FEWEST_READINGS: usize = 12;
@@ -16,13 +16,16 @@ const FEWEST_READINGS: usize = 12;
 const CONTEXT_RUNS: usize = 50;
 /// The natural logarithm of the odds against the run.
 const SURPRISE: f64 = 40.0;
-/// A series that is at zero, or at its lowest, in more than this share of its readings rests there.
 const RARE: f64 = 0.1;
+/// In clean air a series rests at its floor, or this few steps above zero.
+const FEW_STEPS: f64 = 3.5;
+/// A run there must be this many times as long as its other rests nearby.
+const LONGER_THAN_RESTS: usize = 6;
 /// % humidity, which fog holds for hours.
 const SATURATED: f64 = 99.0;
 
 pub fn stuck(points: &[Point], quantity: &Quantity) -> Vec<Finding> {
-    let (gap, mut end) = (usual_gap(points), 0);
+    let (gap, resolution, mut end) = (usual_gap(points), resolution(points), 0);
     let runs: Vec<Range<usize>> = (points.chunk_by(|a, b| a.value == b.value))
         .map(|run| {
             end += run.len();
@@ -33,45 +36,54 @@ pub fn stuck(points: &[Point], quantity: &Quantity) -> Vec<Finding> {
     let length = |run: &Range<usize>| {
         (run.len() as Millis * gap).min(points[run.end - 1].time - points[run.start].time + gap)
     };
-    let lowest = points.iter().map(|point| point.value).fold(f64::INFINITY, f64::min);
-    let [zeros, at_lowest] =
-        [0.0, lowest].map(|value| points.iter().filter(|own| own.value == value).count());
+    let zeros = points.iter().filter(|point| point.value == 0.0).count();
+    let value_of = |run: &Range<usize>| points[run.start].value;
     let is_stuck = |&(at, run): &(usize, &Range<usize>)| {
-        let (value, others) = (points[run.start].value, points.len() - run.len());
         if run.len() < FEWEST_READINGS || length(run) < SHORTEST {
             return false;
         }
+        let (value, others) = (value_of(run), points.len() - run.len());
         // A custom quantity that hardly ever changes may be a setting.
         let lasts_a_day =
             length(run) >= DAY && (quantity.code().is_some() || runs.len() > CONTEXT_RUNS);
-        let is_rare = |count: usize| ((count - run.len()) as f64) < RARE * others as f64;
         if value == 0.0 {
-            return lasts_a_day && is_rare(zeros) && others as Millis * gap >= DAY;
+            let is_rare = ((zeros - run.len()) as f64) < RARE * others as f64;
+            return lasts_a_day && is_rare && others as Millis * gap >= DAY;
         }
-        let is_at_floor = value == lowest && !is_rare(at_lowest);
-        if lasts_a_day || is_at_floor || *quantity == Quantity::HUMIDITY && value >= SATURATED {
+        if *quantity == Quantity::HUMIDITY && value >= SATURATED {
             return lasts_a_day;
         }
-        let around = runs[at.saturating_sub(CONTEXT_RUNS)..at]
-            .iter()
-            .chain(runs[at + 1..].iter().take(CONTEXT_RUNS));
+        let around = || {
+            runs[at.saturating_sub(CONTEXT_RUNS)..at]
+                .iter()
+                .chain(runs[at + 1..].iter().take(CONTEXT_RUNS))
+        };
+        let share_below =
+            around().filter(|own| value_of(own) < value).count() as f64 / around().count() as f64;
+        let longest_rest = around().filter(|own| value_of(own) == value).map(Range::len).max();
+        let is_low = share_below < RARE || (0.0..FEW_STEPS * resolution).contains(&value);
+        if is_low
+            && !is_weather(quantity)
+            && longest_rest.is_some_and(|rest| rest * LONGER_THAN_RESTS > run.len())
+        {
+            return false;
+        }
         // Another stuck stretch nearby must not excuse this one.
-        let (changes, readings) = around.fold((0, 0), |(changes, readings), own| {
-            (changes + 1, readings + own.len().min(run.len() / 2))
-        });
-        let repeats = 1.0 - changes as f64 / (readings + 2) as f64;
-        -repeats.max(0.05).ln() * (run.len() - 1) as f64 > SURPRISE
+        let readings: usize = around().map(|own| own.len().min(run.len() / 2)).sum();
+        let repeats = 1.0 - around().count() as f64 / (readings + 2) as f64;
+        lasts_a_day || -repeats.max(0.05).ln() * (run.len() - 1) as f64 > SURPRISE
     };
     let finding = |(_, run): (usize, &Range<usize>)| {
-        let (first, last) = (points[run.start], points[run.end - 1]);
-        let (value, hours) =
-            (format!("{} {}", first.value, first.unit.symbol()), length(run) as f64 / HOUR as f64);
+        let counting = || points[run.clone()].iter().filter(|point| point.counts());
+        let (first, last, hours) =
+            (counting().next()?, counting().next_back()?, length(run) as f64 / HOUR as f64);
+        let value = format!("{} {}", first.value, first.unit.symbol());
         let evidence = format!(
             "{} readings in a row, over {hours:.1} h, are exactly {}",
             run.len(),
             value.trim_end()
         );
-        Finding { check: Check::Stuck, period: first.time..last.time + 1, evidence }
+        Some(Finding { check: Check::Stuck, period: first.time..last.time + 1, evidence })
     };
-    runs.iter().enumerate().filter(is_stuck).map(finding).collect()
+    runs.iter().enumerate().filter(is_stuck).filter_map(finding).collect()
 }

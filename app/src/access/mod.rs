@@ -8,7 +8,7 @@ mod sign_in;
 mod throttle;
 mod tokens;
 
-use std::sync::{Mutex, RwLock};
+use std::sync::{Arc, Mutex, RwLock};
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use caller::Proof;
@@ -78,6 +78,12 @@ impl Access {
         let callers = RwLock::new(admin.into_iter().collect());
         let (setup_code, throttle) = Default::default();
         Ok(Self { callers, setup_code, password_checks: Semaphore::new(1), throttle })
+    }
+
+    /// Those that hold a slash, which also parts a gateway's name from its devices'.
+    pub fn names_with_slash(&self) -> Vec<Arc<str>> {
+        let callers = self.callers.read().unwrap();
+        callers.values().map(|own| own.name.clone()).filter(|name| name.contains('/')).collect()
     }
 
     fn entry(credential: &Credential) -> Option<(Hash, Caller)> {

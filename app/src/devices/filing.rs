@@ -16,6 +16,8 @@ use crate::register::Records;
 pub(crate) struct Sender {
     pub source: SourceId,
     pub unsettled: Option<Unsettled>,
+    /// The gateway that its readings came through, and since when. They no longer show that.
+    pub via: Option<(String, Millis)>,
 }
 
 /// Where readings may lie that a change of installs has left in the wrong place.
@@ -101,6 +103,10 @@ impl Filing {
         time: Millis,
     ) -> &'a StationId {
         self.0.get(sender).and_then(|routes| routes.place(quantity, time)).unwrap_or(sender)
+    }
+
+    pub fn periods_of(&self, sender: &StationId) -> impl Iterator<Item = Range<Millis>> {
+        self.0.get(sender).into_iter().flat_map(|own| &own.all).map(|route| route.period.clone())
     }
 
     /// For what devices send. Returns which stations of the batch had readings filed at which.

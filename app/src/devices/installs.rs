@@ -128,6 +128,26 @@ impl Device {
 }
 
 impl NewInstall {
+    /// One that joins another, where neither says what it measures, may or may not take over.
+    fn check_is_clear(&self, places: &Places, now: Millis) -> Result<()> {
+        let (Some(station), from) = (&self.station, self.from.unwrap_or(Time(now))) else {
+            return Ok(());
+        };
+        let unlisted = || places.at(station).iter().filter(|own| own.0.sensors.is_empty());
+        let is_swap = places.at(station).iter().any(|own| own.1.to == Some(from));
+        match unlisted().find(|own| own.1.from < Some(from) && own.1.period().contains(&from.0)) {
+            Some((other, _)) if !is_swap && unlisted().any(|own| own.0.name == self.device) => {
+                Err(Error::Invalid(format!(
+                    "{} is at {} then; say that {} `replaces` it, or list what either measures in its `sensors`",
+                    name(&other.name),
+                    name(station),
+                    name(&self.device)
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn enter(&self, devices: &mut Devices, now: Millis) -> Result<()> {
         let from = self.from.unwrap_or(Time(now));
         if self.to.is_some_and(|to| to <= from) {
@@ -182,7 +202,10 @@ fn unsettle(old: &Register, new: &Filing) -> Vec<(StationId, Sender)> {
         count += usize::from(known.is_none());
         let source = known.map_or(SourceId::of_sender(count as u32), |own| own.source);
         let unsettled = Some(Unsettled { stations, from, since: time::now() });
-        changed.push((id.clone(), Sender { source, unsettled }));
+        changed.push((
+            id.clone(),
+            Sender { source, unsettled, via: known.and_then(|own| own.via.clone()) },
+        ));
     }
     changed
 }
@@ -191,8 +214,11 @@ impl App {
     /// All of them, or none. Readings that are already stored follow.
     pub async fn install(&self, caller: &Caller, installs: &[NewInstall]) -> Result<Refiled> {
         let now = time::now();
-        let enter =
-            |devices: &mut Devices| installs.iter().try_for_each(|own| own.enter(devices, now));
+        let enter = |devices: &mut Devices| {
+            installs.iter().try_for_each(|own| own.enter(devices, now))?;
+            let places = Places::of(&Records { devices: devices.clone(), ..Records::default() });
+            installs.iter().try_for_each(|own| own.check_is_clear(&places, now))
+        };
         self.change_devices(caller, "installed devices", enter).await
     }
 

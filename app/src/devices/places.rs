@@ -55,7 +55,7 @@ impl Places {
         places
     }
 
-    pub(super) fn at(&self, station: &StationId) -> &[(Arc<Device>, Install)] {
+    pub fn at(&self, station: &StationId) -> &[(Arc<Device>, Install)] {
         self.installs.get(station).map_or(&[], |own| own)
     }
 
@@ -71,20 +71,20 @@ impl Places {
         self.at(station).iter().filter(|(_, own)| overlaps(own)).map(stay).collect()
     }
 
-    /// The device that lists the quantity, or else the first to come of those that list none.
+    /// The device that lists the quantity, or else the last to come of those that list none.
     pub fn device_at(
         &self,
         station: &StationId,
         quantity: &Quantity,
         time: Millis,
     ) -> Option<&(Arc<Device>, Install)> {
-        let there = self.at(station).iter().filter(|(_, own)| own.period().contains(&time));
+        let there = self.at(station).iter().rev().filter(|(_, own)| own.period().contains(&time));
         there
             .filter(|(device, _)| device.may_measure(quantity))
             .min_by_key(|(device, _)| device.sensors.is_empty())
     }
 
-    /// When the quantity is next measured by another device, or by none.
+    /// When the quantity is next measured by another device.
     pub fn next_swap(
         &self,
         station: &StationId,
@@ -96,7 +96,9 @@ impl Places {
         let edges = self.at(station).iter().flat_map(|(_, own)| [own.from, own.to]).flatten();
         edges
             .map(|edge| edge.0)
-            .filter(|&edge| edge > after && name_at(edge) != name_at(after))
+            .filter(|&edge| {
+                edge > after && name_at(edge).is_some_and(|new| Some(new) != name_at(after))
+            })
             .min()
     }
 

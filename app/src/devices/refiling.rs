@@ -14,7 +14,11 @@ use storage::{Retraction, catalog::Parcel};
 use utoipa::ToSchema;
 
 use super::{Sender, filing::Unsettled};
-use crate::{App, Caller, Error, Phase, Result, Role, compute, register::Change};
+use crate::{
+    App, Caller, Error, Phase, Result, Role, compute,
+    overlays::Followed,
+    register::{Change, Register},
+};
 
 const PAGE_ROWS: usize = 2_000_000;
 const PARCEL_READINGS: usize = 100_000;
@@ -102,23 +106,32 @@ impl App {
                 page.clone(),
                 Vec::<(Series, Vec<Point>)>::new(),
             );
-            let ((found, next), register, mut identities) =
-                (ask.await?, self.register(), Vec::new());
-            for (Series { quantity, .. }, mut points) in found {
-                points.retain(|Point { source, time, .. }| {
-                    let is_as_sent = station == id && !source.is_import() && !source.is_sender();
-                    (is_as_sent || *source == sender.source)
-                        && register.filing.place(id, &quantity, *time) != station
+            let ((mut found, next), register) = (ask.await?, self.register());
+            let is_own = |Point { source, .. }: &Point| {
+                *source == sender.source
+                    || station == id && !source.is_import() && !source.is_sender()
+            };
+            let (mut moving, mut identities) = (Vec::new(), Vec::new());
+            for (Series { quantity, .. }, points) in &mut found {
+                let goes_on = points.last().is_some_and(is_own)
+                    && next.as_ref().is_none_or(|own| own.quantity != *quantity);
+                points.retain(|own| {
+                    is_own(own) && register.filing.place(id, quantity, own.time) != station
                 });
+                moving.extend(points.first().zip(points.last()).map(|(first, last)| Followed {
+                    station: station.clone(),
+                    quantity: quantity.clone(),
+                    period: first.time..if goes_on { ALL_TIME.end } else { last.time + 1 },
+                    sender: id.clone(),
+                }));
+            }
+            self.follow_readings(&moving).await?;
+            for (Series { quantity, .. }, points) in found {
                 for points in points.chunks(PARCEL_READINGS) {
                     let number = (getrandom::u64().expect("the system has a source of randomness")
                         >> 1) as i64;
-                    let parcel = Parcel {
-                        id: number,
-                        sender: id.to_string(),
-                        owed: points.len() as i64,
-                        held: 0,
-                    };
+                    let parcel =
+                        Parcel { id: number, sender: id.to_string(), held: points.len() as i64 };
                     let (id, quantity, points) = (id.clone(), quantity.clone(), points.to_vec());
                     self.catalog
                         .add_parcel(&parcel, &compute(move || pack(&id, &quantity, &points)).await?)
@@ -145,10 +158,7 @@ impl App {
     /// many readings are held.
     pub(crate) async fn deliver_parcels(&self, again: bool) -> Result<i64> {
         let (caller, mut held) = (Caller::internal("a change of installs", Role::Gateway), 0);
-        // A reading that only equalled another device's is owed still, as that device may move.
-        for parcel in
-            self.catalog.parcels().await?.iter().filter(|own| again || own.owed > 0 || own.held > 0)
-        {
+        for parcel in self.catalog.parcels().await?.iter().filter(|own| again || own.held > 0) {
             let Some(bytes) = self.catalog.parcel_readings(parcel.id).await? else { continue };
             let (app, register, sender, writer) =
                 (self.clone(), self.register(), parcel.sender.clone(), caller.clone());
@@ -160,13 +170,7 @@ impl App {
                 };
                 let readings =
                     envelope::decode(&bytes).and_then(Packed::unpack).map_err(damaged)?;
-                let source = register
-                    .records
-                    .senders
-                    .get(&*sender)
-                    .map(|own| own.source)
-                    .unwrap_or_default();
-                let mut batch = Batch::of(&readings, |_| source);
+                let mut batch = Batch::of(&readings, |_| Default::default());
                 register.filing.file_sent(&mut batch);
                 Ok::<_, Error>(app.prepare(&writer, batch, Default::default()))
             });
@@ -174,8 +178,8 @@ impl App {
             self.ingest.make_room_for_import().await;
             let stored = self.commit(&caller, prepared, None).await?;
             stored.is_whole()?;
-            if stored.stored > 0 || stored.refused.len() as i64 != parcel.held {
-                self.catalog.note_delivery(parcel.id, stored.stored, stored.refused.len()).await?;
+            if stored.refused.len() as i64 != parcel.held {
+                self.catalog.note_delivery(parcel.id, stored.refused.len()).await?;
             }
             held += stored.refused.len() as i64;
         }
@@ -197,12 +201,52 @@ impl App {
         }
         self.refile(&Caller::internal("a change of installs", Role::Administrator), &due).await?;
         self.change_register(|register| {
-            let done = due.iter().filter(|(id, own)| register.records.senders.get(id) == Some(own));
-            let settled = done
-                .map(|(id, own)| Change::Sender(id.clone(), Sender { unsettled: None, ..*own }));
+            let now = due.iter().map(|(id, was)| (id, was, &register.records.senders[id]));
+            let done = now.filter(|(_, was, own)| own.unsettled == was.unsettled);
+            let settled = done.map(|(id, _, own)| {
+                Change::Sender(id.clone(), Sender { unsettled: None, ..own.clone() })
+            });
             Ok((settled.collect(), None, ()))
         })
         .await
+    }
+
+    /// Remembers the gateway that these senders' readings have come through.
+    pub(crate) fn note_gateway_of<'a>(
+        &self,
+        caller: &Caller,
+        senders: impl Iterator<Item = &'a StationId>,
+    ) {
+        let (register, via) = (self.register(), (caller.name.to_string(), time::now()));
+        // Two gateways may take turns at hearing one device.
+        let is_news = |own: &Sender| {
+            own.via
+                .as_ref()
+                .is_none_or(|(name, since)| *name != via.0 && via.1 - since > time::HOUR)
+        };
+        let new = Vec::from_iter(
+            senders.filter(|id| register.records.senders.get(*id).is_some_and(is_news)).cloned(),
+        );
+        if new.is_empty() {
+            return;
+        }
+        let (app, Ok(turn)) = (self.clone(), self.noting_gateways.clone().try_lock_owned()) else {
+            return;
+        };
+        tokio::spawn(async move {
+            let note = |register: &Register| {
+                let sender = |id: &StationId| Sender {
+                    via: Some(via.clone()),
+                    ..register.records.senders[id].clone()
+                };
+                Ok((
+                    new.iter().map(|id| Change::Sender(id.clone(), sender(id))).collect(),
+                    None,
+                    (),
+                ))
+            };
+            let (_tried_again_with_the_next_batch, _turn) = (app.change_register(note).await, turn);
+        });
     }
 
     /// The master's job.

@@ -35,7 +35,8 @@ impl App {
         caller.require(Permission::Equip)?;
         let (mut changed, mut count, mut places) = (Vec::new(), 0, BTreeMap::<_, Vec<_>>::new());
         for row in rows {
-            let (id, line, old) = (row.id.clone(), row.line, self.station(caller, &row.id).ok());
+            let (id, line, old) = (row.id.clone(), row.line, self.known_station(&row.id).ok());
+            let devices = row.devices.clone();
             let details =
                 merged(&old.as_ref().map(|own| own.details.clone()).unwrap_or_default(), row);
             if let Err(cause) = details.check() {
@@ -43,7 +44,7 @@ impl App {
                 continue;
             }
             count += 1;
-            for device in &details.devices {
+            for device in devices {
                 places.entry(device.parse::<StationId>()?).or_default().push(id.clone());
             }
             changed.extend(
@@ -56,12 +57,10 @@ impl App {
                 .did("imported a table of stations", format!("{} new or changed", changed.len()));
             self.change_stations(changed, &entry).await?;
         }
-        // A name at several stations is a model's, and one that a place has is the place's.
-        let is_place = |name: &StationId| {
-            self.known_station(name).is_ok_and(|own| *own.details != Default::default())
-        };
-        let single =
-            places.into_iter().filter(|(name, stations)| stations.len() == 1 && !is_place(name));
+        // A name at several stations is a model's. A table cannot be undone, so it moves no readings.
+        let single = places
+            .into_iter()
+            .filter(|(name, own)| own.len() == 1 && self.known_station(name).is_err());
         self.install_new(
             caller,
             &Vec::from_iter(single.map(|(name, mut own)| (name, own.remove(0)))),

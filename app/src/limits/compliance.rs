@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 use model::{Millis, StationId, Zone, time};
-use query::{Aggregated, Buckets, Grouping, Selection, Series, Sink, Statistic, Step};
+use query::{Aggregated, Buckets, Grouping, Ingredient, Selection, Series, Sink, Statistic, Step};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -151,7 +151,8 @@ impl Judge {
         *count += 1;
         if outcome.is_ok() {
             own.highest = Some(own.highest.map_or(value, |highest| highest.max(value)));
-            own.one_sided += usize::from(evidence.blur.is_some());
+            let clean = Evidence { value: f64::MIN, has_over_range: false, ..evidence };
+            own.one_sided += usize::from(self.limit.judge(clean).is_err());
         }
         self.list(
             own,
@@ -191,13 +192,16 @@ impl Sink<Aggregated> for Judge {
             };
             self.record_gap(&mut own, done..done + skipped);
             let period = self.periods[done + skipped].clone();
-            let [value, coverage, over_range] = [0, 1, 2].map(|column| found.columns[column][row]);
+            let [value, coverage, over_range, reporting_period] =
+                [0, 1, 2, 3].map(|column| found.columns[column][row]);
             let (has_over_range, has_ended, blur) =
                 (over_range > 0.0, period.end <= self.now, self.blur(series, &period));
+            // A day of 23 hours is no fault of a daily series.
+            let is_too_seldom = reporting_period > 1.1 * (period.end - period.start) as f64;
             self.record(
                 &mut own,
                 period,
-                Evidence { value, coverage, has_over_range, has_ended, blur },
+                Evidence { value, coverage, has_over_range, has_ended, is_too_seldom, blur },
             );
             done += skipped + 1;
         }
@@ -223,7 +227,12 @@ impl App {
         let ((step, window), all): ((Step, _), _) = (limit.steps()?, self.select_all());
         let statistic =
             if limit.statistic == Judged::Max { Statistic::Max } else { Statistic::Mean };
-        let statistics = vec![statistic, Statistic::Coverage, Statistic::OverRange];
+        let statistics = vec![
+            statistic,
+            Statistic::Coverage,
+            Statistic::OverRange,
+            Statistic::Ingredient(Ingredient::ReportingPeriod),
+        ];
         let grouping = Grouping { step, zone, statistics, window };
         let periods = periods(&grouping, &within)?;
         let selection = Selection {

@@ -93,6 +93,9 @@ impl Limit {
             _ if self.quantity == Quantity::WIND_DIRECTION => {
                 Err(Error::Invalid("a direction cannot have a limit".into()))
             }
+            _ if self.value < 0.0 && self.unit.is_concentration() => {
+                Err(Error::Invalid("a concentration's limit cannot be below 0".into()))
+            }
             0.0..=1.0 => Ok(()),
             _ => Err(Error::Invalid("`completeness` is a share from 0 to 1, such as 0.75".into())),
         }
@@ -133,6 +136,7 @@ impl App {
         caller.require(Permission::SetLimits)?;
         let id = crate::access::check_name(id)?;
         refuse_preset(id).and(limit.check())?;
+        self.units_of(&[], &limit.quantity).await?;
         self.change_register(|register| {
             check_room(register.records.limits.len() + 1, "limits")?;
             let entry = caller.did("saved a limit", format!("{id}: {}", serde_json::json!(limit)));

@@ -24,6 +24,8 @@ pub enum Doubt {
     TooLittleData,
     /// The sensor's resolution or detection limit is above the limit.
     SensorTooCoarse,
+    /// The series reports less often than the limit's period.
+    TooSeldom,
     /// Some readings were past the sensor's range, so the truth is higher.
     OverRange,
     /// The period has not ended.
@@ -48,6 +50,7 @@ pub(super) struct Evidence {
     pub coverage: f64,
     pub has_over_range: bool,
     pub has_ended: bool,
+    pub is_too_seldom: bool,
     /// The sensor's resolution or detection limit, if that is above the limit.
     pub blur: Option<f64>,
 }
@@ -66,6 +69,7 @@ impl Limit {
             () if period.coverage + EQUAL_WITHIN < self.completeness => Err(Doubt::TooLittleData),
             () if is_above => Ok(true),
             () if period.blur.is_some() => Err(Doubt::SensorTooCoarse),
+            () if period.is_too_seldom => Err(Doubt::TooSeldom),
             () if period.has_over_range => Err(Doubt::OverRange),
             () => Ok(false),
         }

@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use model::{
-    Millis, Point, Quantity, StationId, Unit, quoted,
-    time::{DAY, HOUR},
+    Millis, Quantity, StationId, Unit, quoted,
+    time::{DAY, HOUR, rfc3339},
 };
-use query::{Page, Selection, Series};
 use serde::Deserialize;
 use utoipa::ToSchema;
 
@@ -74,9 +73,10 @@ impl NewOverlay {
             _ => checks.max().filter(|_| self.checks.len() > 1).map(|time| time.0),
         };
         match to {
-            Some(to) if to <= from || to > query::ALL_TIME.end => {
-                invalid("it must end after it starts, and not ages ahead")
+            Some(to) if to <= from => {
+                invalid(format!("it must end after it starts, at {}", rfc3339(from)))
             }
+            Some(to) if to > query::ALL_TIME.end => invalid("its `duration` is too long"),
             Some(to) if is_timed && to - from > LONGEST_MAINTENANCE => invalid(
                 "maintenance and gas tests last 7 days at most; longer takes an invalidation",
             ),
@@ -91,19 +91,6 @@ impl NewOverlay {
 }
 
 impl App {
-    /// The units that the series are in.
-    async fn units_of(&self, stations: &[StationId], quantity: &Quantity) -> Result<Vec<Unit>> {
-        let (stations, quantities) = (stations.into(), vec![quantity.clone()]);
-        let selection = Selection { stations, quantities, ..self.select_all() };
-        let found = self.ingest.ask(
-            ingest::Latest,
-            selection,
-            Page::ALL,
-            Vec::<(Series, Vec<Point>)>::new(),
-        );
-        Ok(found.await?.0.into_iter().map(|(series, _)| series.unit).collect())
-    }
-
     /// `stations` are those that it will bear on, as far as is known.
     async fn terms_of(
         &self,
@@ -120,11 +107,7 @@ impl App {
             }
             _ => return Ok(None),
         };
-        let in_use = if stations.is_empty() {
-            Vec::new()
-        } else {
-            self.units_of(stations, quantity).await?
-        };
+        let in_use = self.units_of(stations, quantity).await?;
         let usual = in_use.first().copied().unwrap_or(quantity.default_unit());
         let has_others =
             Unit::all().any(|other| other != usual && other.converts_to(usual, quantity));
@@ -168,6 +151,9 @@ impl App {
             }
             _ => return invalid("give one of `station`, `group` and `device`"),
         };
+        if let Some(quantity) = &new.quantity {
+            self.units_of(&places, quantity).await?;
+        }
         let entered = Signature::of(caller, &new.reason)?;
         let (calibration, (from, to)) =
             (self.terms_of(&new, &places).await?, new.period(entered.time)?);
@@ -181,6 +167,8 @@ impl App {
             quantity,
             from,
             to,
+            is_open: to.is_none(),
+            followed: Vec::new(),
             calibration,
             entered,
             ended: None,

@@ -11,7 +11,7 @@ pub use calibration::{CalibrationTerms, SpanCheck};
 pub use entry::NewOverlay;
 use model::{Flag, Millis, Quantity, StationId, time};
 pub use placement::Placed;
-pub(crate) use placement::{in_force, place};
+pub(crate) use placement::{Followed, in_force, place};
 use query::Selection;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -50,11 +50,16 @@ pub struct Overlay {
     pub from: i64,
     /// Excluded. Null while it is open.
     pub to: Option<i64>,
+    /// It was entered with no end, so another device or a later calibration ends it.
+    pub is_open: bool,
     pub calibration: Option<CalibrationTerms>,
     pub entered: Signature,
     /// Set if it was given an earlier end.
     pub ended: Option<Signature>,
     pub undone: Option<Signature>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schema(ignore, value_type = Vec<Object>)]
+    pub(crate) followed: Vec<Followed>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
@@ -68,7 +73,7 @@ pub struct Signature {
 pub struct OverlayRecord {
     #[serde(flatten)]
     pub overlay: Overlay,
-    /// Where and when it holds, given the devices' installs and later calibrations.
+    /// Where and when it holds, unless a newer one overlaps it, given the devices' installs and later calibrations.
     pub applies: Vec<Placed>,
 }
 
@@ -112,7 +117,7 @@ impl Signature {
 }
 
 impl Overlay {
-    fn period(&self) -> Range<Millis> {
+    pub(crate) fn period(&self) -> Range<Millis> {
         self.from..self.to.unwrap_or(query::ALL_TIME.end)
     }
 
@@ -150,6 +155,7 @@ impl Register {
         let applies = self.placed.get(&id).into_iter().flatten();
         let applies = Vec::from_iter(applies.filter(|own| caller.reaches(&own.station)).cloned());
         overlay.stations.retain(|station| caller.reaches(station));
+        overlay.followed.clear();
         let is_seen =
             caller.scope.stations.is_none() || !overlay.stations.is_empty() || !applies.is_empty();
         is_seen.then_some(OverlayRecord { overlay, applies }).ok_or_else(missing)
@@ -215,12 +221,40 @@ impl App {
             let end = time.map_or(signature.time, |time| time.0);
             if end <= overlay.from || end > overlay.period().end {
                 return Err(Error::Invalid(format!(
-                    "overlay {id} does not hold at {}, so it cannot end then",
+                    "overlay {id} does not hold at {}, so it cannot end then; to make it longer, enter another",
                     time::rfc3339(end)
                 )));
             }
             (overlay.to, overlay.ended) = (Some(end), Some(signature));
             Ok(())
+        })
+        .await
+    }
+
+    /// Makes the overlays that cover these readings go with them. It must come before they move.
+    pub(crate) async fn follow_readings(&self, moving: &[Followed]) -> Result<()> {
+        self.change_register(|register| {
+            let mut changes = Vec::new();
+            for overlay in register.records.overlays.values().filter(|own| own.undone.is_none()) {
+                let is_covered = |own: &&Followed| {
+                    overlay.stations.contains(&own.station)
+                        && overlay
+                            .quantity
+                            .as_ref()
+                            .is_none_or(|quantity| *quantity == own.quantity)
+                        && own.period.start < overlay.period().end
+                        && own.period.end > overlay.from
+                        && !overlay.followed.iter().any(|known| known.meets(own))
+                };
+                let new = Vec::from_iter(moving.iter().filter(is_covered).cloned());
+                if !new.is_empty() {
+                    let followed = [overlay.followed.clone(), new].concat();
+                    changes.push(Change::Overlay(
+                        Overlay { followed, ..Overlay::clone(overlay) }.into(),
+                    ));
+                }
+            }
+            Ok((changes, None, ()))
         })
         .await
     }

@@ -8,7 +8,7 @@ use std::{
 
 use analysis::checks::{self, Check, Day, Finding};
 use model::{
-    Millis, Point, Quantity, StationId, Zone,
+    Flag, Millis, Point, Quantity, StationId, Zone,
     time::{self, DAY, HOUR},
 };
 use query::{Aggregated, Grouping, Page, Selection, Series, Shown, Sink, Statistic, Step};
@@ -68,7 +68,11 @@ impl Sink<[Point]> for ReadingChecker {
             self.check_current();
         }
         let (_, all) = self.current.get_or_insert_with(|| (series.clone(), Vec::new()));
-        all.extend(points.iter().filter(|point| point.counts()));
+        all.extend(
+            points
+                .iter()
+                .filter(|own| own.counts() || own.flag == Flag::Invalid && !own.value.is_nan()),
+        );
     }
 }
 
@@ -201,6 +205,7 @@ impl App {
         caller: &Caller,
         selection: Selection,
     ) -> Result<Vec<Suggestion>> {
+        selection.stations.iter().try_for_each(|own| self.station(caller, own).map(drop))?;
         let _seat = self.analysis_seat().await?;
         self.run_checks(caller, selection).await
     }
@@ -246,9 +251,7 @@ impl App {
             found.chunk_by(|a, b| (&a.0.station, &a.0.quantity) == (&b.0.station, &b.0.quantity))
         {
             let Series { station, quantity, .. } = &own[0].0;
-            let confirmed = confirmations.iter().filter(|own| {
-                own.station == *station && own.quantity.as_ref().is_none_or(|own| own == quantity)
-            });
+            let confirmed = confirmations.iter().filter(|own| own.covers(station, quantity));
             let confirmed = rangemap::RangeSet::from_iter(confirmed.map(|own| own.period()));
             for (_, Finding { check, period, evidence }) in own {
                 // A stuck or drifting sensor disagrees as well.

@@ -14,6 +14,7 @@ const COMPLETE: f64 = 0.75;
 const MOST_AVERAGES: usize = 5_000_000;
 /// With less, inverting the fit would only magnify noise.
 const LEAST_R_SQUARED: f64 = 0.5;
+const FEWEST_PAIRS: usize = 12;
 
 #[derive(Debug, Clone, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -87,7 +88,7 @@ impl Comparison {
     ) -> Result<NewOverlay> {
         let (Some(fit), Some(_)) = (self.fit, self.gain) else {
             return Err(Error::Invalid(format!(
-                "{} follows the reference too poorly to be corrected by it ({} pairs, R² {:.2}); nothing is applied",
+                "{} follows the reference too poorly to be corrected by it: it has {} pairs and R² {:.2}, and needs {FEWEST_PAIRS} and {LEAST_R_SQUARED}; nothing is applied",
                 quoted(self.station.as_str()),
                 self.pairs,
                 self.fit.map_or(0.0, |fit| fit.r_squared)
@@ -222,7 +223,11 @@ impl App {
             let device = places.device_at(station, quantity, first).map(|own| own.0.name.clone());
             let fit = Fit::of(&pairs);
             let correction = fit
-                .filter(|own| own.slope > 0.0 && own.r_squared >= LEAST_R_SQUARED)
+                .filter(|own| {
+                    own.slope > 0.0
+                        && own.r_squared >= LEAST_R_SQUARED
+                        && pairs.len() >= FEWEST_PAIRS
+                })
                 .map(|own| own.correction());
             let (gain, offset) = correction.unzip();
             Ok(Comparison {

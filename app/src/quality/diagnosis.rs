@@ -125,6 +125,12 @@ impl History {
                     80,
                     format!("{quantity} reports a fault"),
                 ));
+            } else if point.flag == model::Flag::Invalid && last - point.time <= *wait {
+                symptoms.push(Symptom::new(
+                    Cause::Sensor,
+                    50,
+                    format!("{quantity} is being invalidated"),
+                ));
             }
         }
 

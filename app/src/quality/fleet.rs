@@ -169,11 +169,10 @@ impl App {
 
         let gateways =
             if caller.scope.stations.is_none() { self.gateways(caller).await? } else { Vec::new() };
-        let silent = gateways.iter().filter(|own| own.condition == Condition::Silent);
-        let silent =
-            BTreeMap::from_iter(silent.flat_map(|own| {
-                self.sources_of(&own.name).into_iter().map(|id| (id.0, &own.name))
-            }));
+        let silent = Vec::from_iter(
+            gateways.iter().filter(|own| own.condition == Condition::Silent).map(|own| &own.name),
+        );
+        let carriers = self.carriers();
         let waits = self
             .longest_normal_waits(caller, &Vec::from_iter(newest.iter().map(|own| &own.0)))
             .await?;
@@ -182,7 +181,7 @@ impl App {
             history.silent_gateway = history
                 .silent_gateway
                 .take()
-                .or(silent.get(&point.source.0).map(|name| name.to_string()));
+                .or(carriers.get(&point.source.0).filter(|own| silent.contains(own)).cloned());
             history.newest.push((quantity, point, wait));
         }
         let overlays = self.ingest.overlays();

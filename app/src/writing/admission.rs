@@ -81,7 +81,10 @@ impl App {
         };
         // A wrong shift must store none of them, or the right one would store some twice.
         let mut trial = Batch::of(&readings, |_| source);
-        self.register().filing.file_named(&mut trial);
+        match station {
+            Some(_) => self.register().filing.file_named(&mut trial),
+            None => _ = self.register().filing.file_sent(&mut trial),
+        }
         let untimely = ingest::remove_untimely(&mut trial, time::now()).into_iter();
         again(
             &trial,

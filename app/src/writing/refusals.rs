@@ -56,6 +56,13 @@ impl App {
         stored: &Stored,
     ) -> Result<()> {
         let (batch, mut groups) = (&stored.batch, BTreeMap::new());
+        let register = stored
+            .refused
+            .iter()
+            .any(|own| own.0.point.source.is_sender())
+            .then(|| self.register());
+        let senders = register.iter().flat_map(|own| &own.records.senders);
+        let senders = BTreeMap::from_iter(senders.map(|(id, own)| (own.source.0, id)));
         for (entry, cause) in stored.refused.iter().filter(|(_, cause)| !cause.is_temporary()) {
             let (record, readings) =
                 groups.entry((entry.station, cause.kind())).or_insert_with(|| {
@@ -64,7 +71,10 @@ impl App {
                     (Refusal { kind: cause.kind().into(), ..record }, Vec::new())
                 });
             record.count += 1;
-            readings.push(batch.reading(entry, ""));
+            // As it was sent, so that admitting it follows the installs of that day.
+            let (mut reading, source) = (batch.reading(entry, ""), entry.point.source);
+            reading.station = senders.get(&source.0).map_or(reading.station, |&id| id.clone());
+            readings.push(reading);
         }
         if !groups.is_empty() {
             self.catalog.keep_refusals(&Vec::from_iter(groups.into_values())).await?;

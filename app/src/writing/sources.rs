@@ -16,10 +16,23 @@ impl App {
         Ok(())
     }
 
-    /// Those that a gateway's readings carry.
-    pub(crate) fn sources_of(&self, gateway: &str) -> Vec<SourceId> {
-        let (all, prefix) = (self.sources.0.read().unwrap(), format!("{gateway}/"));
-        all.iter().filter(|(name, _)| name.starts_with(&prefix)).map(|(_, &id)| id).collect()
+    /// For each source but imports, the gateway or the token that its readings came through.
+    pub(crate) fn carriers(&self) -> HashMap<u32, String> {
+        let (all, register) = (self.sources.0.read().unwrap(), self.register());
+        let carriers = self.access.names_with_slash();
+        let carrier = |name: &String| {
+            let own = carriers
+                .iter()
+                .filter(|own| name.strip_prefix(&***own).is_some_and(|rest| rest.starts_with('/')));
+            own.max_by_key(|own| own.len())
+                .map_or_else(|| name.split('/').next().unwrap_or(name).into(), ToString::to_string)
+        };
+        let refiled = register
+            .records
+            .senders
+            .values()
+            .filter_map(|own| Some((own.source.0, own.via.clone()?.0)));
+        all.iter().map(|(name, id)| (id.0, carrier(name))).chain(refiled).collect()
     }
 
     pub(super) async fn source(&self, name: &str) -> Result<SourceId> {

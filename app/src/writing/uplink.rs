@@ -138,6 +138,10 @@ impl App {
             }
         }
         // The gateway knows readings by the names that it sent them under.
+        self.note_gateway_of(
+            caller,
+            refiled.iter().map(|own| &stored.batch.stations()[own.0 as usize]),
+        );
         let at_places = exceptions.clone();
         for (sent, place) in refiled {
             if let Some(own) = at_places.get(&place)

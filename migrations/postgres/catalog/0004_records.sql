@@ -11,7 +11,6 @@ CREATE TABLE parcels (
     id       BIGINT PRIMARY KEY,
     sender   TEXT NOT NULL,
     time_ms  BIGINT NOT NULL,
-    owed     BIGINT NOT NULL,
     held     BIGINT NOT NULL,
     readings BYTEA NOT NULL
 );

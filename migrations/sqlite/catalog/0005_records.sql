@@ -16,9 +16,7 @@ CREATE TABLE parcels (
     -- The id that they were sent under.
     sender   TEXT NOT NULL,
     time_ms  INTEGER NOT NULL,
-    -- How many are not known to have been stored from here.
-    owed     INTEGER NOT NULL,
-    -- How many found their place taken, at the last try.
+    -- How many are not yet in their new place.
     held     INTEGER NOT NULL,
     readings BLOB NOT NULL
 ) STRICT;

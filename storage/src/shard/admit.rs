@@ -51,6 +51,11 @@ impl Cause {
         };
         let quantity = quoted(quantity.name());
         match self {
+            Cause::Conflict { stored } if are_of_two_devices(sent, stored) => format!(
+                "conflict: {quantity} at {} is already stored from another device; correct the \
+                 installs, and then admit it",
+                rfc3339(sent.time),
+            ),
             Cause::Conflict { stored } => format!(
                 "conflict: {quantity} at {} is already stored as {}, not {}; the first value stands",
                 rfc3339(sent.time),
@@ -83,6 +88,14 @@ enum Fate {
     Refused(Cause),
 }
 
+/// One was filed here by an install. Equal values are then chance, and either may yet move away.
+fn are_of_two_devices(sent: &Point, stored: &Point) -> bool {
+    let sources = [sent.source, stored.source];
+    sources[0] != sources[1]
+        && sources.iter().any(|own| own.is_sender())
+        && !sources.iter().any(|own| own.is_import())
+}
+
 fn compare(quantity: &Quantity, sent: &Point, stored: &Point, rules: &Rules) -> Fate {
     let same = if sent.value.is_nan() || stored.value.is_nan() {
         sent.value.is_nan() && stored.value.is_nan()
@@ -95,7 +108,11 @@ fn compare(quantity: &Quantity, sent: &Point, stored: &Point, rules: &Rules) -> 
             (conversion.apply(sent.value) - stored.value).abs() <= 1e-6 * stored.value.abs()
         })
     };
-    if same { Fate::Repeat } else { Fate::Refused(Cause::Conflict { stored: *stored }) }
+    if same && !are_of_two_devices(sent, stored) {
+        Fate::Repeat
+    } else {
+        Fate::Refused(Cause::Conflict { stored: *stored })
+    }
 }
 
 /// One part under examination. Each check settles the fate of some entries.

@@ -6,6 +6,7 @@ use model::{Millis, Point, Quantity, Slots, StationId, Unit, time::HOUR};
 
 use super::{
     Shard, View,
+    chunk::Blob,
     pace::Pace,
     search::{self, Window},
     state::{Head, Saved, Station, Tip},
@@ -95,10 +96,7 @@ impl Shard {
         let Station { saved, head, .. } = state.station(station.as_str())?;
         let pace = saved.paces[saved.position(quantity, 0).ok()?].clone();
         let period = head.period().map_or(0..0, |(first, last)| first..last + 1);
-        Some((
-            pace,
-            View { station: station.clone(), period, head: head.clone(), chunks: Vec::new() },
-        ))
+        Some((pace, View::of_head(station, period, head.clone())))
     }
 
     /// The series' usual gap between readings, over all its history. It reads no chunks, so gaps
@@ -174,30 +172,33 @@ impl Shard {
         Ok(views)
     }
 
-    /// Puts points in place of the summaries that reach into a view's `rough` periods, or across
-    /// an empty one. False if such a chunk has been rewritten since, and the read must be repeated.
+    /// Makes each view give points, in place of summaries, for its `rough` hours. False if one of
+    /// their chunks has been rewritten since, and the read must be repeated.
     pub async fn open_summaries(
         &self,
         views: &mut [View],
         rough: &[Vec<Range<Millis>>],
     ) -> Result<bool> {
-        let (mut wanted, mut summaries) = (Vec::new(), Vec::new());
-        for (view, rough) in views.iter_mut().zip(rough).filter(|(_, rough)| !rough.is_empty()) {
-            for chunk in view.chunks.iter_mut().filter(|chunk| chunk.is_summary) {
-                if rough.iter().any(|own| chunk.first < own.end && chunk.last >= own.start) {
-                    wanted.push((view.station.as_str(), chunk.first, chunk.last));
-                    summaries.push(chunk);
-                }
+        views.iter_mut().zip(rough).for_each(|(view, rough)| view.rough.clone_from(rough));
+        let (mut wanted, mut owners) = (Vec::new(), Vec::new());
+        for (number, view) in views.iter().enumerate().filter(|(_, view)| !view.rough.is_empty()) {
+            for chunk in view
+                .chunks
+                .iter()
+                .filter(|own| own.is_summary && !view.rough_within(own).is_empty())
+            {
+                wanted.push((view.station.as_str(), chunk.first, chunk.last));
+                owners.push((number, chunk.first, chunk.last));
             }
         }
         if wanted.is_empty() {
             return Ok(true);
         }
         let found = search::points_of_chunks(&self.database, &wanted).await?;
-        let is_whole = found.len() == wanted.len();
+        let is_whole = found.len() == owners.len();
         for (at, bytes) in found {
-            let chunk = &mut summaries[at as usize];
-            (chunk.is_summary, chunk.bytes) = (false, bytes.into());
+            let (view, first, last) = owners[at as usize];
+            views[view].opened.push(Blob { first, last, is_summary: false, bytes: bytes.into() });
         }
         Ok(is_whole)
     }
@@ -217,12 +218,7 @@ impl Shard {
                 sealed.note_chunk(station.saved.sealed_until, station.saved.largest_chunk);
             }
             bytes += head.memory();
-            views.push(View {
-                station: id.clone(),
-                period: period.clone(),
-                head,
-                chunks: Vec::new(),
-            });
+            views.push(View::of_head(id, period.clone(), head));
             if bytes >= READ_BYTES {
                 break;
             }

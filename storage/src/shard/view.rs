@@ -24,6 +24,10 @@ pub struct View {
     pub(super) period: Range<Millis>,
     pub(super) head: Head,
     pub(super) chunks: Vec<Blob>,
+    /// Whole hours, in order and apart, for which summaries give way to points.
+    pub(super) rough: Vec<Range<Millis>>,
+    /// The points of the summaries that reach into those.
+    pub(super) opened: Vec<Blob>,
 }
 
 /// Buffers that are worth keeping from one scan to the next.
@@ -38,6 +42,16 @@ pub struct Scratch {
 const SEGMENT_POINTS: usize = 1024;
 
 impl View {
+    pub(super) fn of_head(station: &StationId, period: Range<Millis>, head: Head) -> Self {
+        let (chunks, rough, opened) = Default::default();
+        Self { station: station.clone(), period, head, chunks, rough, opened }
+    }
+
+    pub(super) fn rough_within(&self, chunk: &Blob) -> &[Range<Millis>] {
+        let rough = &self.rough[self.rough.partition_point(|own| own.end <= chunk.first)..];
+        &rough[..rough.partition_point(|own| own.start <= chunk.last)]
+    }
+
     pub fn station(&self) -> &StationId {
         &self.station
     }
@@ -82,10 +96,15 @@ impl View {
                 hours.clear();
                 codec.read_summary(body, quantity, points, hours).map_err(damaged)?;
                 hours.retain(|h| h.start + HOUR > self.period.start && h.start < self.period.end);
-                let second_minute = chunk.first - chunk.first.rem_euclid(MINUTE) + MINUTE;
-                if self.release(points, second_minute, visit).is_break()
-                    || visit(Segment::Hours(hours)).is_break()
-                {
+                let rough = self.rough_within(chunk);
+                if let Some(exact) = self.opened.iter().find(|own| own.first == chunk.first) {
+                    let mut block = codec.open(exact.open(station)?).map_err(damaged)?;
+                    for period in rough {
+                        block = block.within(period.clone());
+                        block.read(quantity, points).map_err(damaged)?;
+                    }
+                }
+                if self.interleave(chunk, hours, rough, points, visit).is_break() {
                     return Ok(ControlFlow::Break(()));
                 }
             } else if let Some((extent, block)) = blocks.next() {
@@ -95,6 +114,26 @@ impl View {
                 return Ok(ControlFlow::Continue(()));
             }
         }
+    }
+
+    /// Hands over a summary's hours, with points for its first minute and its `rough` hours.
+    fn interleave(
+        &self,
+        chunk: &Blob,
+        mut hours: &[Hour],
+        rough: &[Range<Millis>],
+        points: &mut Vec<Point>,
+        visit: &mut dyn FnMut(Segment) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        let minute = |time: Millis| time - time.rem_euclid(MINUTE);
+        self.release(points, minute(chunk.first) + MINUTE, visit)?;
+        for period in rough {
+            let before = |time| hours.partition_point(|hour| hour.start < time);
+            visit(Segment::Hours(&hours[..before(period.start)]))?;
+            hours = &hours[before(period.end)..];
+            self.release(points, period.end.min(minute(chunk.last)), visit)?;
+        }
+        visit(Segment::Hours(hours))
     }
 
     /// For a view that has only points.
