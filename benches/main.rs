@@ -4,6 +4,7 @@
 //! `VICTORIA_METRICS` may name that program, to run it side by side. `AIRSHED_TEST_DATA` names the
 //! folder of real files. `TMPDIR` must be on a real disk, where a sync costs.
 
+mod alarms;
 mod field;
 mod files;
 mod history;
@@ -65,6 +66,12 @@ async fn main() {
     }
     if wanted("health") {
         quality::health_of_small_and_large_sites().await;
+    }
+    if wanted("rules") {
+        alarms::ingest_under_many_rules().await;
+    }
+    if wanted("alarm") {
+        alarms::write_to_alarm().await;
     }
     if wanted("real") {
         history::real_series().await;

@@ -3,17 +3,12 @@
 use firmware_sim::Site;
 use model::time::{DAY, HOUR, MINUTE, now, rfc3339};
 use rustix::process::Signal;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{
     load::{Timings, batches, send},
     servers::{Connection, Kind, Server},
 };
-
-async fn call(connection: &mut Connection, method: &str, path: &str, body: Value) {
-    let (status, reply) = connection.request(method, path, body.to_string().as_bytes()).await;
-    assert!(status < 300, "{}", String::from_utf8_lossy(&reply));
-}
 
 /// A reading a minute up to now, with the stations placed.
 async fn site_with_history(seed: u64, stations: usize, days: i64) -> (Site, Server, i64) {
@@ -24,7 +19,7 @@ async fn site_with_history(seed: u64, stations: usize, days: i64) -> (Site, Serv
     for station in &site.stations {
         let (latitude, longitude) = station.position();
         let details = json!({"latitude": latitude, "longitude": longitude});
-        call(&mut connection, "PUT", &format!("/api/v1/stations/{}", station.id), details).await;
+        connection.call("PUT", &format!("/api/v1/stations/{}", station.id), details).await;
     }
     for day in 0..days {
         let times = (start + day * DAY..start + (day + 1) * DAY).step_by(MINUTE as usize);
@@ -46,7 +41,7 @@ pub async fn a_year_under_calibrations() {
             let from = start + month * 30 * DAY + number * HOUR + 17 * MINUTE + 1;
             let body = json!({"kind": "calibration", "station": station.id, "quantity": quantity, "from": from,
                 "gain": 1.01 + month as f64 / 50.0, "offset": -0.002, "unit": if quantity == "lel" { "%LEL" } else { "ppm" }, "reason": "monthly"});
-            call(&mut connection, "POST", "/api/v1/overlays", body).await;
+            connection.call("POST", "/api/v1/overlays", body).await;
         }
     }
     for (query, rounds) in [
@@ -72,7 +67,7 @@ pub async fn a_year_under_calibrations() {
     let mut entry = Timings::default();
     for _ in 0..20 {
         let body = json!({"kind": "maintenance", "station": "s001", "reason": "a visit"});
-        entry.time(call(&mut connection, "POST", "/api/v1/overlays", body)).await;
+        entry.time(connection.call("POST", "/api/v1/overlays", body)).await;
     }
     println!("entering an overlay beside 864 others: {entry}");
     let queries = [
@@ -109,7 +104,7 @@ pub async fn health_of_small_and_large_sites() {
         let swap = json!({"installs": [
             {"device": "a", "station": "s002", "sends_as": "s001", "from": now() - 20 * DAY},
             {"device": "b", "station": "s001", "sends_as": "s002", "from": now() - 20 * DAY}]});
-        timings.time(call(&mut connection, "POST", "/api/v1/installs", swap)).await;
+        timings.time(connection.call("POST", "/api/v1/installs", swap)).await;
         println!("two stations swapped 20 days ago: {:.0} ms", timings.0[0]);
     }
 }

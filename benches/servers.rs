@@ -176,6 +176,11 @@ impl Connection {
         }
     }
 
+    pub async fn call(&mut self, method: &str, path: &str, body: serde_json::Value) {
+        let (status, reply) = self.request(method, path, body.to_string().as_bytes()).await;
+        assert!(status < 300, "{}", String::from_utf8_lossy(&reply));
+    }
+
     pub async fn get(&mut self, path: &str) -> Vec<u8> {
         let (status, reply) = self.request("GET", path, b"").await;
         assert_eq!(status, 200, "{}", String::from_utf8_lossy(&reply));

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use app::{Limits, Settings, Site};
+use app::{AlarmSettings, Limits, Notifications, Settings, Site};
 use gateway::config::TomlFile;
 use serde::Deserialize;
 
@@ -12,6 +12,8 @@ use serde::Deserialize;
 pub struct Config {
     site: Site,
     limits: Limits,
+    alarms: AlarmSettings,
+    notifications: Notifications,
     pub tls: Option<Tls>,
 }
 
@@ -36,6 +38,11 @@ impl Config {
     }
 
     pub fn settings(&self) -> Settings {
-        Settings { site: self.site.clone(), limits: self.limits.clone() }
+        Settings {
+            site: self.site.clone(),
+            limits: self.limits.clone(),
+            alarms: self.alarms,
+            notifications: self.notifications.clone(),
+        }
     }
 }

@@ -23,7 +23,7 @@ fn overlay_body(kind: &str, mut fields: Value) -> Value {
     fields
 }
 
-fn undo(api: &Api, id: i64) -> Value {
+pub fn undo(api: &Api, id: i64) -> Value {
     api.post(&format!("/api/v1/overlays/{id}/undo"), json!({"reason": "a slip"}))
 }
 

@@ -72,7 +72,7 @@ fn score(
 fn the_checks_find_the_simulators_faults_and_leave_its_plumes_alone() {
     let sites = match std::env::var("AIRSHED_TEST_SEEDS") {
         Ok(count) => {
-            Vec::from_iter((100..100 + count.parse::<u64>().unwrap()).map(|seed| (seed, 180, 0.15)))
+            Vec::from_iter((200..200 + count.parse::<u64>().unwrap()).map(|seed| (seed, 180, 0.15)))
         }
         Err(_) => vec![(1, 60, 0.3)],
     };

@@ -3,6 +3,7 @@
 
 mod access;
 mod aggregates;
+mod alarms;
 mod calibration;
 mod checks;
 mod devices;
@@ -16,6 +17,7 @@ mod link;
 mod management;
 mod meaning;
 mod mistakes;
+mod notices;
 mod people;
 mod reading;
 mod tools;

@@ -43,6 +43,10 @@ fn each_role_does_its_own_work_under_its_own_name() {
     let limit = server.json("/api/v1/limits/who-h2s-24h")["limit"].take();
     let tries = [
         ("GET fleet", json!({})),
+        (
+            "POST suppressions",
+            json!({"kind": "shelved", "station": "north", "duration": "1h", "reason": "r"}),
+        ),
         ("POST overlays", overlay("maintenance")),
         ("POST overlays", overlay("invalidation")),
         ("POST overlays", calibration),
@@ -51,11 +55,11 @@ fn each_role_does_its_own_work_under_its_own_name() {
         ("GET people", json!({})),
     ];
     for (role, expected) in [
-        ("viewer", "y------"),
-        ("operator", "yy-----"),
-        ("technician", "yyyyy--"),
-        ("officer", "yyyy-y-"),
-        ("administrator", "yyyyyyy"),
+        ("viewer", "y-------"),
+        ("operator", "yyy-----"),
+        ("technician", "yyyyyy--"),
+        ("officer", "yyyyy-y-"),
+        ("administrator", "yyyyyyyy"),
     ] {
         let token = person(&server, role);
         let outcome = |(request, body): &(&str, Value)| match call(&server, &token, request, body)

@@ -1,7 +1,7 @@
-//! Times, lengths of time and notes, as callers give them.
+//! Times and notes, as callers give them.
 
 use model::{
-    Invalid, Millis, quoted,
+    Invalid, Millis,
     time::{EARLIEST, parse_rfc3339, rfc3339},
 };
 use serde::{Deserialize, Serialize};
@@ -39,17 +39,6 @@ impl TryFrom<Spelt> for Time {
             ))),
         }
     }
-}
-
-/// Such as `-8h` or `3d 2h 30m`.
-pub(crate) fn length_of_time(what: &str, text: &str) -> Result<Millis, Invalid> {
-    let days_are_24_hours = jiff::SpanRelativeTo::days_are_24_hours();
-    let length =
-        text.trim().parse::<jiff::Span>().and_then(|own| own.to_duration(days_are_24_hours));
-    length.map(|length| length.as_millis() as Millis).map_err(|_| {
-        let text = quoted(text);
-        Invalid(format!("{text} is no {what}; write it like 8h or 3d 2h 30m, in days at most"))
-    })
 }
 
 /// A reason, a source or the like, which must say something.

@@ -2,6 +2,7 @@
 //! the API, the pages and the command line stay thin.
 
 mod access;
+mod alarming;
 mod audit;
 mod backup;
 mod cluster;
@@ -13,6 +14,7 @@ mod importing;
 mod input;
 mod limits;
 mod live;
+mod notifying;
 mod overlays;
 mod quality;
 mod reading;
@@ -30,6 +32,9 @@ use std::{
 pub use access::{
     CODE_DAYS, Caller, Invitation, MIN_PASSWORD_CHARS, Permission, Person, PersonChange, Role,
     SESSION_DAYS, Scope, Token, check_admin_token,
+};
+pub use alarming::{
+    AlarmQuery, AlarmRecord, Incident, NewSuppression, NewTrial, RuleRecord, Suppression, Trial,
 };
 pub use audit::AuditRecord;
 pub use backup::Download;
@@ -51,6 +56,7 @@ pub use limits::{
     Compliance, Doubt, Judged, JudgedPeriod, Limit, LimitRecord, Listed, StationCompliance, Verdict,
 };
 pub use live::{Event, Stream};
+pub use notifying::{Channel, ChannelRecord, DeliveryRecord};
 pub use overlays::{
     CalibrationTerms, NewOverlay, Overlay, OverlayKind, OverlayRecord, Placed, Signature, SpanCheck,
 };
@@ -58,7 +64,7 @@ pub use protocols::line_protocol::Precision;
 pub use quality::{Collocation, CollocationStudy, Explanation, NewCorrection, Suggestion, Visit};
 pub use query::Sink;
 pub use reading::SHORTEST_SILENCE;
-pub use settings::{Limits, Settings, Site};
+pub use settings::{AlarmSettings, Limits, Notifications, Settings, Site};
 pub use stations::{Station, StationDetails};
 use storage::{Catalog, DataFolder};
 use tokio::sync::{Semaphore, watch};
@@ -88,6 +94,8 @@ pub struct Parts {
     /// Readings move between stations for one change at a time.
     refiling: tokio::sync::Mutex<()>,
     noting_gateways: Arc<tokio::sync::Mutex<()>>,
+    publishing_rules: std::sync::Mutex<()>,
+    board: alarming::Board,
     sources: writing::Sources,
     write_seats: writing::Seats,
     import_seats: Arc<Semaphore>,
@@ -132,7 +140,7 @@ impl App {
         check_admin_token(admin_token)?;
         let folder = DataFolder::open(data)?;
         let catalog = Catalog::open(&folder).await?;
-        let ingest = Ingest::alone(folder, url, settings.rules()).await?;
+        let ingest = Ingest::alone(folder, url, settings.rules(), catalog.clone()).await?;
         let app = Self::new(catalog, ingest, settings, admin_token, Setup::Folder(data.into()))?;
         app.refresh_copies().await?;
         if let Err(error) = app.deliver_parcels(true).await {
@@ -165,6 +173,8 @@ impl App {
             stations: Default::default(),
             register: Default::default(),
             refiling: Default::default(),
+            publishing_rules: Default::default(),
+            board: Default::default(),
             noting_gateways: Default::default(),
             sources: Default::default(),
             analysis_seats: Semaphore::new(ingest::seats()),
@@ -182,6 +192,9 @@ impl App {
     pub fn begin_serving(&self) {
         self.phase.send_replace(Phase::Serving);
         tokio::spawn(self.clone().keep_readings_filed());
+        tokio::spawn(self.clone().supervise_alarms());
+        tokio::spawn(self.clone().keep_board_fresh());
+        tokio::spawn(self.clone().keep_sending());
     }
 
     /// Ends the live streams, which would otherwise keep their connections open for ever.

@@ -4,24 +4,28 @@ use ingest::{Follower, Update};
 use model::Point;
 use query::Selection;
 
-use crate::{App, Caller, Phase, Result, Sink};
+use crate::{AlarmRecord, App, Caller, Phase, Result, Sink, alarming::AlarmFollower};
 
 const HEARTBEAT: Duration = Duration::from_secs(10);
 
 #[derive(Debug)]
 pub enum Event<S> {
     Readings(S),
+    /// Alarms that are new or have changed.
+    Alarms(Vec<AlarmRecord>),
     /// Nothing wanted has come for a while, but the server is there.
     Heartbeat,
     /// Readings were missed, and must be fetched with a query.
     Reset,
 }
 
-/// Readings as they are committed.
+/// Readings as they are committed, and alarms as they change.
 pub struct Stream {
     app: App,
     caller: Caller,
+    selection: Selection,
     follower: Follower,
+    alarms: AlarmFollower,
 }
 
 impl App {
@@ -33,14 +37,41 @@ impl App {
         after: Option<&str>,
     ) -> Result<Stream> {
         let selection = caller.narrow(selection)?;
-        let follower = self.ingest.follow(selection, after).await?;
-        Ok(Stream { app: self.clone(), caller: caller.clone(), follower })
+        let (after, alarms) = after.map(|own| own.split_once('~').unwrap_or((own, ""))).unzip();
+        let alarms = self.follow_alarms(alarms.and_then(|own| own.parse().ok())).await;
+        let follower = self.ingest.follow(selection.clone(), after).await?;
+        Ok(Stream { app: self.clone(), caller: caller.clone(), selection, follower, alarms })
+    }
+}
+
+/// The next changes that bear on the selection. A gateway's alarm bears on every station.
+async fn next_alarms(
+    alarms: &mut AlarmFollower,
+    app: &App,
+    caller: &Caller,
+    selection: &Selection,
+) -> Vec<AlarmRecord> {
+    fn fits<T: PartialEq>(own: &Option<T>, wanted: &[T]) -> bool {
+        wanted.is_empty() || own.as_ref().is_none_or(|own| wanted.contains(own))
+    }
+    loop {
+        let (changes, register) = (alarms.next().await, app.register());
+        let wanted = changes.iter().filter(|own| {
+            caller.sees(own)
+                && fits(&own.station, &selection.stations)
+                && fits(&own.quantity, &selection.quantities)
+        });
+        let records = Vec::from_iter(wanted.map(|own| app.alarm_record(&register, own)));
+        if !records.is_empty() {
+            return records;
+        }
     }
 }
 
 impl Stream {
     pub fn position(&self) -> String {
-        self.follower.position()
+        let alarms = self.alarms.seen.map(|seen| seen.to_string()).unwrap_or_default();
+        format!("{}~{alarms}", self.follower.position())
     }
 
     /// Ends when the server stops, or the caller's token or session does.
@@ -49,6 +80,7 @@ impl Stream {
         let event = tokio::select! {
             _ = phase.wait_for(|&phase| phase == Phase::Stopping) => return None,
             () = tokio::time::sleep(HEARTBEAT) => Event::Heartbeat,
+            records = next_alarms(&mut self.alarms, &self.app, &self.caller, &self.selection) => Event::Alarms(records),
             update = self.follower.next() => match update {
                 Update::Reset => Event::Reset,
                 Update::Readings(found) => {

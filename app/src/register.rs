@@ -1,4 +1,5 @@
-//! Overlays, devices and limits. Every node keeps all of them in memory, with what follows from them.
+//! Overlays, devices, limits, rules and channels.
+//! Every node keeps all of them in memory, with what follows from them.
 
 use std::{
     collections::BTreeMap,
@@ -12,7 +13,9 @@ use serde::{Serialize, de::DeserializeOwned};
 use storage::catalog::{AuditEntry, Record};
 
 use crate::{
-    App, Device, Error, Limit, Overlay, Result, compute,
+    App, Channel, Device, Error, Limit, Overlay, Result, Suppression,
+    alarming::{SavedRule, default_rules},
+    compute,
     devices::{Filing, Places, Sender},
     overlays::{self, Placed},
 };
@@ -37,6 +40,9 @@ pub(crate) struct Records {
     pub devices: BTreeMap<StationId, Arc<Device>>,
     pub senders: BTreeMap<StationId, Sender>,
     pub limits: BTreeMap<String, Arc<Limit>>,
+    pub rules: BTreeMap<String, Arc<SavedRule>>,
+    pub suppressions: BTreeMap<i64, Suppression>,
+    pub channels: BTreeMap<String, Arc<Channel>>,
     /// By gateway.
     pub sensors: BTreeMap<String, Arc<Vec<Sensor>>>,
 }
@@ -48,6 +54,9 @@ pub(crate) enum Change {
     Sender(StationId, Sender),
     Limit(String, Option<Limit>),
     Sensors(String, Vec<Sensor>),
+    Rule(String, Option<SavedRule>),
+    Suppression(i64, Option<Suppression>),
+    Channel(String, Option<Arc<Channel>>),
 }
 
 impl Change {
@@ -62,6 +71,9 @@ impl Change {
             Self::Sender(name, sender) => record("sender", name, sender),
             Self::Limit(id, limit) => record("limit", id, limit),
             Self::Sensors(gateway, sensors) => record("sensors", gateway, sensors),
+            Self::Rule(id, rule) => record("rule", id, rule),
+            Self::Suppression(id, own) => record("suppression", id, own),
+            Self::Channel(name, channel) => record("channel", name, channel),
         }
     }
 }
@@ -84,6 +96,9 @@ impl Records {
             "sender" => set(&mut self.senders, record),
             "limit" => set(&mut self.limits, record),
             "sensors" => set(&mut self.sensors, record),
+            "rule" => set(&mut self.rules, record),
+            "suppression" => set(&mut self.suppressions, record),
+            "channel" => set(&mut self.channels, record),
             // A newer node's, during an upgrade.
             _ => Some(()),
         };
@@ -102,20 +117,30 @@ pub(crate) fn check_room(count: usize, kind: &str) -> Result<()> {
 
 #[derive(Debug, Default)]
 pub(crate) struct Copy {
-    newest: RwLock<Arc<Register>>,
+    newest: RwLock<Option<Arc<Register>>>,
     loading: tokio::sync::Mutex<()>,
     changing: tokio::sync::Mutex<()>,
 }
 
 impl App {
     pub(crate) fn register(&self) -> Arc<Register> {
+        self.loaded_register().unwrap_or_default()
+    }
+
+    pub(crate) fn loaded_register(&self) -> Option<Arc<Register>> {
         self.register.newest.read().unwrap().clone()
     }
 
     /// `afresh` also drops what a failover has taken back.
     pub(crate) async fn reload_register(&self, afresh: bool) -> Result<()> {
         let _in_order = self.register.loading.lock().await;
-        let old = if afresh { Arc::default() } else { self.register() };
+        let old = self.loaded_register().filter(|_| !afresh).unwrap_or_else(|| {
+            Register {
+                records: Records { rules: default_rules(), ..Records::default() },
+                ..Register::default()
+            }
+            .into()
+        });
         let changed = self.catalog.records(old.version).await?;
         if changed.is_empty() && !afresh {
             return Ok(());
@@ -130,8 +155,9 @@ impl App {
             Ok::<_, Error>((Register { version, records, places, filing, placed }, in_force))
         })
         .await??;
-        *self.register.newest.write().unwrap() = new.into();
         self.ingest.set_overlays(in_force);
+        *self.register.newest.write().unwrap() = Some(new.into());
+        self.publish_rulebook();
         Ok(())
     }
 

@@ -17,6 +17,40 @@ const LARGEST_LIMIT: usize = u32::MAX as usize;
 pub struct Settings {
     pub site: Site,
     pub limits: Limits,
+    pub alarms: AlarmSettings,
+    /// Only the server's own file can set these.
+    #[serde(skip)]
+    pub notifications: Notifications,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct AlarmSettings {
+    /// An alarm joins an incident that has one this near, in place and in onset.
+    pub incident_metres: u32,
+    pub incident_minutes: u16,
+    /// How long an incident's first message waits for more alarms.
+    pub gather_seconds: u16,
+    /// Between its messages, unless it gets graver. Also how long it must stay clear to be over.
+    pub update_seconds: u16,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Notifications {
+    /// Loopback, private or link-local networks that channels may reach.
+    pub allow: Vec<ipnet::IpNet>,
+}
+
+impl Default for AlarmSettings {
+    fn default() -> Self {
+        Self {
+            incident_metres: 1000,
+            incident_minutes: 30,
+            gather_seconds: 10,
+            update_seconds: 300,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
@@ -177,6 +211,7 @@ impl App {
             self.file_settings.with(changed.iter().map(|(key, value)| (&**key, Some(&**value))))?;
         self.ingest.set_rules(settings.rules());
         *self.settings.write().unwrap() = settings.into();
+        self.publish_rulebook();
         Ok(())
     }
 }

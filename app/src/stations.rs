@@ -56,12 +56,21 @@ impl Station {
         self.details.name.as_deref().unwrap_or(self.id.as_str())
     }
 
-    /// If both have a position. The earth is taken as flat, which is ample for a site.
-    pub fn metres_to(&self, other: &Station) -> Option<f64> {
+    /// Metres east and north, if both have a position. The earth is taken as flat, which suits a site.
+    fn way_to(&self, other: &Station) -> Option<(f64, f64)> {
         let (own, other) = (&self.details, &other.details);
         let (latitude, north) = (own.latitude?, other.latitude? - own.latitude?);
         let east = (other.longitude? - own.longitude? + 540.0) % 360.0 - 180.0;
-        Some(METRES_A_DEGREE * north.hypot(east * latitude.to_radians().cos()))
+        Some((METRES_A_DEGREE * east * latitude.to_radians().cos(), METRES_A_DEGREE * north))
+    }
+
+    pub fn metres_to(&self, other: &Station) -> Option<f64> {
+        self.way_to(other).map(|(east, north)| east.hypot(north))
+    }
+
+    /// Degrees from north.
+    pub fn bearing_to(&self, other: &Station) -> Option<f64> {
+        self.way_to(other).map(|(east, north)| query::direction_of(east, north))
     }
 }
 
@@ -102,6 +111,7 @@ impl StationDetails {
 pub(crate) struct Registry {
     known: RwLock<HashMap<StationId, Arc<StationDetails>>>,
     periods: RwLock<Arc<Periods>>,
+    groups: RwLock<HashMap<String, BTreeSet<StationId>>>,
     /// Shared by all the stations that have no details.
     blank: Arc<StationDetails>,
     /// Keeps memory and the catalog changing in the same order.
@@ -109,8 +119,8 @@ pub(crate) struct Registry {
 }
 
 impl Registry {
-    /// `None` removes it.
-    fn set(&self, id: StationId, details: Option<StationDetails>) {
+    /// `None` removes it. Returns whether its groups have changed.
+    fn set(&self, id: StationId, details: Option<StationDetails>) -> bool {
         let (is_removed, details) = (details.is_none(), details.unwrap_or_default());
         let millis = |seconds: u32| Millis::from(seconds) * SECOND;
         let own = details
@@ -126,12 +136,20 @@ impl Registry {
             all.extend(declared.map(|declared| (id.clone(), declared)));
         }
         let details = if details == *self.blank { self.blank.clone() } else { Arc::new(details) };
-        let mut known = self.known.write().unwrap();
-        if is_removed {
-            known.remove(&id)
-        } else {
-            known.insert(id, details)
-        };
+        let (mut known, mut groups) = (self.known.write().unwrap(), self.groups.write().unwrap());
+        let old =
+            if is_removed { known.remove(&id) } else { known.insert(id.clone(), details.clone()) };
+        let old = old.as_ref().map_or(&[][..], |old| &old.groups);
+        old.iter().for_each(|name| _ = groups.get_mut(name).map(|members| members.remove(&id)));
+        details
+            .groups
+            .iter()
+            .for_each(|name| _ = groups.entry(name.clone()).or_default().insert(id.clone()));
+        old != details.groups
+    }
+
+    pub fn members(&self, group: &str) -> BTreeSet<StationId> {
+        self.groups.read().unwrap().get(group).cloned().unwrap_or_default()
     }
 
     pub fn len(&self) -> usize {
@@ -153,6 +171,7 @@ impl App {
     /// Takes in those that have changed since a version of the catalog's list.
     pub(crate) async fn reload_stations(&self, since: i64) -> Result<()> {
         let _in_order = self.stations.changing.lock().await;
+        let mut has_new_groups = false;
         for (id, details) in self.catalog.stations(since).await? {
             let damaged = |error| {
                 Error::Internal(format!(
@@ -160,7 +179,11 @@ impl App {
                     quoted(&id)
                 ))
             };
-            self.stations.set(id.parse()?, serde_json::from_str(&details).map_err(damaged)?);
+            has_new_groups |=
+                self.stations.set(id.parse()?, serde_json::from_str(&details).map_err(damaged)?);
+        }
+        if has_new_groups {
+            self.publish_rulebook();
         }
         Ok(())
     }
@@ -192,12 +215,11 @@ impl App {
 
     /// Those of its stations that the caller reaches. There is at least one.
     pub fn group(&self, caller: &Caller, name: &str) -> Result<Vec<StationId>> {
-        let known = self.stations.known.read().unwrap();
-        let members = known.iter().filter(|(_, own)| own.groups.iter().any(|own| own == name));
-        let members = BTreeSet::from_iter(members.map(|own| own.0).filter(|id| caller.reaches(id)));
+        let members =
+            Vec::from_iter(self.stations.members(name).into_iter().filter(|id| caller.reaches(id)));
         match members.is_empty() {
             true => Err(Error::NotFound(format!("no station is in the group {}", quoted(name)))),
-            false => Ok(members.into_iter().cloned().collect()),
+            false => Ok(members),
         }
     }
 
@@ -227,7 +249,12 @@ impl App {
             .map(|(id, details)| (id, serde_json::to_string(details).expect("details serialize")));
         let _in_order = self.stations.changing.lock().await;
         self.catalog.save_stations(&Vec::from_iter(json), entry).await?;
-        changes.into_iter().for_each(|(id, details)| self.stations.set(id, details));
+        if changes
+            .into_iter()
+            .fold(false, |any, (id, details)| self.stations.set(id, details) | any)
+        {
+            self.publish_rulebook();
+        }
         Ok(())
     }
 

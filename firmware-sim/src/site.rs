@@ -43,6 +43,7 @@ struct Source {
     rates: [f64; 4],
 }
 
+const POND: usize = 1;
 const SOURCES: [Source; 4] = [
     // A tank farm, a waste-water pond, a fertiliser unit and a compressor house.
     Source { place: [-380.0, 170.0, 6.0, 45.0], rates: [30.0, 0.0, 0.1, 300.0] },
@@ -73,6 +74,8 @@ pub struct Site {
     seed: u64,
     /// Of its stations, in each fortnight.
     faulty_share: f64,
+    /// Of H₂S from the pond, in g/s.
+    leak: f64,
     pub stations: Vec<Station>,
 }
 
@@ -116,12 +119,17 @@ impl Site {
                 north,
             }
         };
-        Self { seed, faulty_share: 0.0, stations: (0..stations).map(station).collect() }
+        Self { seed, faulty_share: 0.0, leak: 0.0, stations: (0..stations).map(station).collect() }
     }
 
     /// In each fortnight, this share of the stations has a fault in one gas sensor.
     pub fn with_faults(self, faulty_share: f64) -> Self {
         Self { faulty_share, ..self }
+    }
+
+    /// The waste-water pond gives off this many grams of H₂S a second more.
+    pub fn with_leak(self, leak: f64) -> Self {
+        Self { leak, ..self }
     }
 
     /// That of the fortnight which holds `time`, whether or not it is going on then.
@@ -143,8 +151,10 @@ impl Site {
 impl Moment<'_> {
     fn gases(&self, station: &Station) -> [f64; 4] {
         let (mut gases, Weather { wind_speed, stability, .. }) = (BACKGROUND, self.weather);
+        let leak = Source { rates: [0.0, 0.0, self.site.leak, 0.0], ..SOURCES[POND] };
+        let leak = (self.site.leak > 0.0).then_some((&leak, 1.0));
         for (Source { place: [east, north, height, width], rates }, activity) in
-            SOURCES.iter().zip(self.activity)
+            SOURCES.iter().zip(self.activity).chain(leak)
         {
             let (east, north) = (station.east - east, station.north - north);
             let downwind = east * self.heading.0 + north * self.heading.1;
@@ -207,6 +217,15 @@ mod tests {
         let readings = |seed| Site::new(seed, 180).at(START).readings(7);
         assert_eq!(readings(1), readings(1));
         assert_ne!(readings(1), readings(2));
+    }
+
+    #[test]
+    fn a_leak_of_a_kilogram_a_second_passes_10_ppm_in_any_weather() {
+        let site = Site::new(1, 180).with_leak(1000.0);
+        for hour in 0..2000 {
+            let moment = site.at(START + hour * HOUR);
+            assert!((0..180).any(|own| moment.reading(own, &Quantity::H2S) > 10.0), "{hour}");
+        }
     }
 
     #[test]

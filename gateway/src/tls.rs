@@ -95,7 +95,7 @@ impl<F: Fn() -> Millis + Send + Sync> ServerCertVerifier for ClockBehind<F> {
 
 /// Trusts `authority` if it is given, and else the system's authorities. A certificate must not
 /// have expired by `now`.
-pub(crate) fn client(
+pub fn client(
     authority: Option<&[u8]>,
     now: impl Fn() -> Millis + Send + Sync + 'static,
 ) -> Result<ClientConfig, String> {

@@ -1,6 +1,6 @@
 //! Runs the slots that this node owns, and routes everything else to its owner.
 //!
-//! [`owner`] commits in groups, seals, and publishes live. [`route`] splits a write or a query by
+//! [`owner`] commits in groups, seals, runs the alarm rules, and publishes live. [`route`] splits a write or a query by
 //! owner, sends each part again if its slots have moved, and joins the answers. On one machine
 //! there is one owner, and nothing to split.
 
@@ -10,6 +10,7 @@ mod validate;
 
 use std::{sync::Arc, time::Duration};
 
+use alarms::Rulebook;
 use cluster::{Member, View};
 use model::Slots;
 use owner::{Meter, Post};
@@ -19,7 +20,7 @@ pub use route::{
     Update, Written,
 };
 use serde::{Deserialize, Serialize};
-use storage::{DataFolder, Postgres, Rules, Store};
+use storage::{Catalog, DataFolder, Postgres, Rules, Store};
 use tokio::sync::{Semaphore, watch};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 pub use validate::{Untimely, remove_untimely};
@@ -90,6 +91,9 @@ struct Node {
     meter: Meter,
     rules: watch::Sender<Rules>,
     overlays: watch::Sender<Arc<Overlays>>,
+    rulebook: watch::Sender<Option<Arc<Rulebook>>>,
+    /// Where owners save alarms.
+    catalog: Catalog,
     query_seats: Arc<Semaphore>,
     encoding_seats: Semaphore,
     /// For queries that are being put together from several owners.
@@ -106,6 +110,7 @@ impl Ingest {
         posts: Vec<Post>,
         peers: Option<route::Peers>,
         rules: Rules,
+        catalog: Catalog,
     ) -> Self {
         Self(Arc::new(Node {
             own: watch::Sender::new(own),
@@ -115,6 +120,8 @@ impl Ingest {
             meter: Meter::new(),
             rules: watch::Sender::new(rules),
             overlays: watch::Sender::default(),
+            rulebook: watch::Sender::default(),
+            catalog,
             query_seats: Arc::new(Semaphore::new(seats())),
             encoding_seats: Semaphore::new(seats()),
             joining_seats: Semaphore::new(4 * seats()),
@@ -125,10 +132,21 @@ impl Ingest {
     }
 
     /// Owns every slot of a folder.
-    pub async fn alone(folder: DataFolder, url: &str, rules: Rules) -> storage::Result<Self> {
+    pub async fn alone(
+        folder: DataFolder,
+        url: &str,
+        rules: Rules,
+        catalog: Catalog,
+    ) -> storage::Result<Self> {
         let (view, post) = (View::alone(url), Post::new(Store::Folder(folder)));
-        let ingest =
-            Self::new(view.members[0].clone(), watch::channel(view).1, vec![post], None, rules);
+        let ingest = Self::new(
+            view.members[0].clone(),
+            watch::channel(view).1,
+            vec![post],
+            None,
+            rules,
+            catalog,
+        );
         let tenure = ingest.open(0, Slots::ALL, 0).await?;
         ingest.0.keepers.spawn(ingest.clone().keep(0, Some(tenure)));
         Ok(ingest)
@@ -141,9 +159,11 @@ impl Ingest {
         shards: &[Postgres],
         peers: PeerSettings,
         rules: Rules,
+        catalog: Catalog,
     ) -> Result<Self> {
         let posts = shards.iter().map(|shard| Post::new(Store::Postgres(shard.clone())));
-        let ingest = Self::new(own, view, posts.collect(), Some(route::Peers::new(peers)?), rules);
+        let ingest =
+            Self::new(own, view, posts.collect(), Some(route::Peers::new(peers)?), rules, catalog);
         for post in 0..shards.len() {
             ingest.0.keepers.spawn(ingest.clone().keep(post, None));
         }
@@ -176,6 +196,18 @@ impl Ingest {
 
     pub fn set_overlays(&self, overlays: Overlays) {
         self.0.overlays.send_replace(overlays.into());
+    }
+
+    pub fn rulebook(&self) -> Arc<Rulebook> {
+        self.0.rulebook.borrow().clone().unwrap_or_default()
+    }
+
+    /// No alarm is worked out before the first call, which must come after the overlays are set.
+    pub fn set_rulebook(&self, new: Rulebook) {
+        self.0.rulebook.send_if_modified(|own| {
+            let is_new = own.as_deref() != Some(&new);
+            is_new.then(|| *own = Some(new.into())).is_some()
+        });
     }
 
     /// How long a request waits for slots that are changing hands.

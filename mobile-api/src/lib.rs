@@ -4,8 +4,10 @@
 //! that has no caller. Only [`open_routes`] go round it.
 
 mod admin;
+mod alarms;
 mod auth;
 mod body;
+mod channels;
 mod cluster;
 mod csv;
 mod devices;
@@ -22,6 +24,7 @@ mod people;
 mod pieces;
 mod quality;
 mod read;
+mod rules;
 mod stations;
 mod stream;
 mod write;
@@ -83,6 +86,22 @@ fn closed() -> OpenApiRouter<App> {
         .routes(routes!(people::me))
         .routes(routes!(people::change_password))
         .routes(routes!(people::sign_out))
+        .routes(routes!(rules::rules))
+        .routes(routes!(rules::rule, rules::save_rule, rules::remove_rule))
+        .routes(routes!(rules::try_rule))
+        .routes(routes!(alarms::alarms))
+        .routes(routes!(alarms::standing_alarms))
+        .routes(routes!(alarms::alarm))
+        .routes(routes!(alarms::acknowledge))
+        .routes(routes!(alarms::incidents))
+        .routes(routes!(alarms::incident))
+        .routes(routes!(alarms::acknowledge_incident))
+        .routes(routes!(alarms::suppressions, alarms::suppress))
+        .routes(routes!(alarms::end_suppression))
+        .routes(routes!(channels::channels))
+        .routes(routes!(channels::save_channel, channels::remove_channel))
+        .routes(routes!(channels::test_channel))
+        .routes(routes!(channels::deliveries))
         .routes(routes!(admin::refusals))
         .routes(routes!(admin::refused_readings))
         .routes(routes!(admin::admit))

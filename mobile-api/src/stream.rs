@@ -8,8 +8,8 @@ use axum::{
 use futures_util::{StreamExt, stream};
 
 use crate::{
-    ApiError, error::Problem, extract::Call, json::JsonSeries, parameters::Parameters,
-    pieces::Pieces,
+    ApiError, alarms::AlarmList, error::Problem, extract::Call, json::JsonSeries,
+    parameters::Parameters, pieces::Pieces,
 };
 
 fn message(live: &Stream, event: Event<JsonSeries>) -> sse::Event {
@@ -17,6 +17,9 @@ fn message(live: &Stream, event: Event<JsonSeries>) -> sse::Event {
     match event {
         Event::Readings(mut json) => {
             message.event("readings").data(String::from_utf8_lossy(&json.take(true)))
+        }
+        Event::Alarms(alarms) => {
+            message.event("alarms").data(serde_json::json!(AlarmList { alarms }).to_string())
         }
         Event::Heartbeat => {
             message.event("heartbeat").data(format!("{{\"time\":{}}}", model::time::now()))
@@ -27,7 +30,8 @@ fn message(live: &Stream, event: Event<JsonSeries>) -> sse::Event {
     }
 }
 
-/// Server-sent events. `readings` has the layout of `/api/v1/readings`. `heartbeat` comes at once,
+/// Server-sent events. `readings` has the layout of `/api/v1/readings`, and `alarms` that of
+/// `/api/v1/alarms`. `heartbeat` comes at once,
 /// and after 10 s of quiet. `reset` says that the `Last-Event-ID` is too old to resume from.
 #[utoipa::path(get, path = "/api/v1/stream", tag = "read",
     params(Parameters, ("Last-Event-ID" = Option<String>, Header, nullable = false)),

@@ -36,6 +36,12 @@ pub fn to_step(value: f64, step: f64) -> f64 {
     without_noise(multiple, multiple)
 }
 
+/// For a sentence: to four digits, with its unit.
+pub fn amount(value: f64, unit: crate::Unit) -> String {
+    let rounded: f64 = format!("{value:.3e}").parse().unwrap_or(value);
+    format!("{rounded} {}", unit.symbol()).trim_end().into()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -40,6 +40,49 @@ pub fn parse_rfc3339(text: &str) -> Result<Millis, Invalid> {
     })
 }
 
+/// A length of time, written like `90s`, `-8h` or `3d 2h 30m`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Length(pub Millis);
+
+impl FromStr for Length {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let days_are_24_hours = jiff::SpanRelativeTo::days_are_24_hours();
+        let length =
+            text.trim().parse::<jiff::Span>().and_then(|own| own.to_duration(days_are_24_hours));
+        length.map(|length| Self(length.as_millis() as Millis)).map_err(|_| {
+            Invalid(format!(
+                "{} is no length of time; write it like 90s or 3d 2h, in days at most",
+                quoted(text)
+            ))
+        })
+    }
+}
+
+impl TryFrom<String> for Length {
+    type Error = Invalid;
+
+    fn try_from(text: String) -> Result<Self, Invalid> {
+        text.parse()
+    }
+}
+
+impl From<Length> for String {
+    fn from(length: Length) -> Self {
+        length.to_string()
+    }
+}
+
+impl fmt::Display for Length {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let printer =
+            jiff::fmt::friendly::SpanPrinter::new().direction(jiff::fmt::friendly::Direction::Sign);
+        f.pad(&printer.duration_to_string(&jiff::SignedDuration::from_millis(self.0)))
+    }
+}
+
 /// The clock that people at a site read: an IANA zone or a fixed offset.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]

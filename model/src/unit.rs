@@ -140,6 +140,11 @@ impl Unit {
         self == to || self.conversion(to, quantity, 25.0).is_some()
     }
 
+    /// Whether a number with no unit could be taken in another.
+    pub fn has_others(self, quantity: &Quantity) -> bool {
+        Unit::all().any(|other| other != self && other.converts_to(self, quantity))
+    }
+
     /// How values of `quantity` in this unit become values in `to`, if they can. The reference
     /// temperature (°C) matters between mixing ratios and mass concentrations.
     pub fn conversion(self, to: Unit, quantity: &Quantity, reference: f64) -> Option<Conversion> {

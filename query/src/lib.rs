@@ -25,6 +25,7 @@ pub use overlays::{Corrector, Effect, Overlay, Overlays, Stretch};
 pub use readings::{committed, latest, readings};
 use serde::{Deserialize, Serialize};
 pub use statistic::{Ingredient, Statistic};
+pub use tally::direction_of;
 
 /// Wider than any reading's time, and within the calendar's range.
 pub const ALL_TIME: Range<Millis> = 0..180_000_000_000_000;

@@ -41,6 +41,20 @@ impl Overlay {
 }
 
 impl Overlays {
+    /// Those that only one of the two has.
+    pub fn differences<'a>(
+        &'a self,
+        other: &'a Self,
+    ) -> impl Iterator<Item = (&'a StationId, &'a Overlay)> {
+        [(self, other), (other, self)].into_iter().flat_map(|(one, other)| {
+            one.by_station.iter().flat_map(move |(station, own)| {
+                let theirs = other.by_station.get(station).map_or(&[][..], |own| own);
+                let own = if own == theirs { &[][..] } else { own };
+                own.iter().filter(|own| !theirs.contains(own)).map(move |own| (station, own))
+            })
+        })
+    }
+
     fn bearing_on(
         &self,
         station: &StationId,

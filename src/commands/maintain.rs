@@ -28,8 +28,10 @@ fn megabytes(folder: &Path) -> Result<f64> {
 }
 
 pub async fn compact(Compact { data }: Compact) -> Result<()> {
+    let before = DataFolder::check_has_data(&data).map(|()| megabytes(&data))??;
+    // After a crash the journal may hold readings whose alarms have not been saved.
+    app::App::open(&data, "", Default::default(), None).await?.close().await;
     let folder = DataFolder::open_existing(&data)?;
-    let before = megabytes(&data)?;
     let (shard, catalog) = (Shard::open(&folder).await?, Catalog::open(&folder).await?);
     let outcome = shard.compact().await.and(catalog.compact().await);
     shard.close().await;

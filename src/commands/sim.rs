@@ -24,6 +24,9 @@ pub struct Arguments {
     /// How often each station reports
     #[arg(long, value_name = "TIME", default_value = "10s")]
     every: SignedDuration,
+    /// Let the waste-water pond leak this much H₂S, to try the alarms. 1000 rings them in any wind
+    #[arg(long, value_name = "GRAMS_A_SECOND", default_value_t = 0)]
+    leak: u32,
     /// What the stations speak, unless it is MQTT
     #[arg(long, default_value = "modbus", conflicts_with = "mqtt")]
     protocol: Wiring,
@@ -130,7 +133,8 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     let every = Duration::try_from(arguments.every).ok().filter(|every| every.as_millis() > 0);
     let Some(every) = every else { bail!("--every must be 1ms or more") };
     let all = 0..arguments.stations as usize;
-    let mut stations = Stations::new(Site::new(arguments.seed, all.len()).into(), every);
+    let site = Site::new(arguments.seed, all.len()).with_leak(arguments.leak.into());
+    let mut stations = Stations::new(site.into(), every);
     if let Some(endpoint) = arguments.mqtt.endpoint()? {
         // A mistyped address should fail now, not after ten minutes of trying.
         let (host, port) = (endpoint.host.as_str(), endpoint.port);

@@ -2,6 +2,7 @@
 
 mod api;
 mod process;
+mod receiver;
 mod server;
 
 use std::{
@@ -13,6 +14,7 @@ use std::{
 
 pub use api::{Api, problem};
 pub use process::Process;
+pub use receiver::Receiver;
 use reqwest::blocking::{Client, ClientBuilder};
 pub use server::Server;
 

@@ -55,6 +55,31 @@ def publish(port, lines):
     run("mosquitto_pub", *target, "-q", 1, "-l", input="\n".join(lines) + "\n")
 
 
+def one_alarm_comes_of_a_crash(api, crash_after, crash):
+    """`crash_after(write)` kills the station's owner when it has stored the write, and no alarm."""
+
+    def write(line):
+        eventually(line, lambda: api.write(f"air,station=pond {line}").status_code == 204)
+
+    def alarms():
+        reply = api.session.get(f"{api.url}/api/v1/alarms?station=pond&rule=h2s-high")
+        return reply.json().get("alarms")
+
+    write("h2s=0")
+    # One is so old that only the journal can tell that it has not been looked at.
+    old = int(time.time()) - 7200
+    peaks = f"h2s=15\nair,station=pond h2s=20 {old}\nair,station=pond h2s=0 {old + 60}"
+    crash_after(lambda: write(peaks))
+    live, past = eventually("both", lambda: len(found := alarms() or []) == 2 and found)
+    assert [live["state"], past["state"]] == ["unacknowledged", "past"]
+    crash()
+    write("h2s=0")
+    ended = eventually("its end", lambda: (found := alarms()) and found[0]["cleared"] and found)
+    assert [(own["id"], own["learned"]) for own in ended] == [
+        (own["id"], own["learned"]) for own in [live, past]
+    ]
+
+
 class Process:
     def __init__(self, command, log):
         self.log = log
@@ -101,6 +126,11 @@ class Api:
         assert reply.ok, reply.text
         return reply.json()
 
+    def put(self, route, **body):
+        reply = self.session.put(f"{self.url}/api/v1/{route}", json=body)
+        assert reply.ok, reply.text
+        return reply.json()
+
     def series(self, route, **query):
         return next(iter(self.get(route, **query)["series"]), {})
 
@@ -114,12 +144,15 @@ class Api:
 class Server(Api):
     """`wrapper` is a command that runs the server in its turn."""
 
-    def __init__(self, start, folder, wrapper=()):
+    def __init__(self, start, folder, wrapper=(), config=None):
         super().__init__(f"http://127.0.0.1:{free_port()}")
         self.start, self.folder, self.mqtt = start, folder, free_port()
         self.data = folder / "data"
         listeners = ["--http", self.url.removeprefix("http://"), "--mqtt", f"127.0.0.1:{self.mqtt}"]
         self.command = [*wrapper, AIRSHED, "serve", "--data", self.data, *listeners]
+        if config:
+            (folder / "airshed.toml").write_text(config)
+            self.command += ["--config", folder / "airshed.toml"]
         self.start_again()
 
     def start_again(self):

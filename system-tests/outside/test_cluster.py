@@ -4,8 +4,10 @@ import os
 import signal
 import subprocess
 import tomllib
+import zlib
 from pathlib import Path
 
+import psycopg2
 import pytest
 from harness import (
     AIRSHED,
@@ -17,6 +19,7 @@ from harness import (
     Process,
     eventually,
     free_port,
+    one_alarm_comes_of_a_crash,
     publish,
     run,
 )
@@ -68,6 +71,7 @@ def cluster(tmp_path_factory):
 def test_the_api_tests_pass_on_a_cluster(cluster):
     suites = ["writing::", "reading::", "aggregates::", "field::", "management::", "access::every"]
     suites += ["files::", "calibration::", "installs::", "limits::", "people::", "meaning::"]
+    suites += ["alarms::", "notices::"]
     command = ["cargo", "test", "--locked", "--test", "system", "--", *suites]
     environment = {**os.environ, "AIRSHED_TEST_CLUSTER": str(cluster.data)}
     done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
@@ -111,6 +115,29 @@ def test_every_node_sees_a_change_at_once(cluster):
         assert other.write(f"air,station=new{number} h2s=1").status_code == 204
         assert one.get(f"stations/new{number}") and one.values(f"new{number}", "h2s") == [1]
         other.session.headers["Authorization"] = f"Bearer {TOKEN}"
+
+
+def test_an_owner_killed_between_storing_and_evaluating_gives_one_alarm(cluster):
+    settings = tomllib.loads(cluster.node_file())
+    hosts, ports = zip(*(own.split(":") for own in settings["shard"][0]["members"]), strict=True)
+    login = {name: settings["postgres"][name] for name in ["user", "password"]}
+    login |= {"dbname": "airshed", "host": ",".join(hosts), "port": ",".join(ports)}
+
+    def owner():
+        nodes, slots = cluster.whole(), cluster.get("cluster")["slots"]
+        return nodes[slots[zlib.crc32(b"pond") % 64]["owner"]]["pid"]
+
+    def crash_after(write):
+        pid, catalog = owner(), psycopg2.connect(**login, target_session_attrs="primary")
+        cursor = catalog.cursor()
+        cursor.execute("LOCK TABLE airshed_catalog.alarms IN EXCLUSIVE MODE")
+        write()
+        os.kill(pid, signal.SIGKILL)
+        cursor.execute("SELECT count(*) FROM airshed_catalog.alarms WHERE station = 'pond'")
+        assert cursor.fetchone() == (0,)
+        catalog.close()
+
+    one_alarm_comes_of_a_crash(cluster, crash_after, lambda: os.kill(owner(), signal.SIGKILL))
 
 
 def test_a_sign_in_and_an_open_page_outlive_a_node(cluster, browser):

@@ -130,7 +130,7 @@ pub fn disagreements(days: &[Day], neighbours: &[&[Day]], quantity: &Quantity) -
         let usual = median(theirs.iter().map(level));
         let scatter = median(theirs.iter().map(|own| (level(own) - usual).abs()));
         let (gap, rise) = (level(day) - usual, |day: &Day| day.highest - day.baseline);
-        let is_plume = gap > 0.0 && gap < 2.0 * (day.middle - level(day));
+        let is_plume = gap > 0.0 && gap < 5.0 * (day.middle - level(day));
         let least_rise = quantile(theirs.iter().map(rise), 0.2);
         let evidence = if gap.abs() > tolerance + 6.0 * scatter && !is_plume {
             let (way, gap) = (if gap > 0.0 { "above" } else { "below" }, amount(gap.abs(), unit));

@@ -14,7 +14,7 @@ mod tests;
 use std::ops::Range;
 
 pub use days::{Day, disagreements, drift, tolerance};
-use model::{Millis, Point, Quantity};
+use model::{Millis, Point, Quantity, decimal::amount};
 use serde::Serialize;
 pub use spikes::spikes;
 pub use stuck::stuck;
@@ -52,10 +52,4 @@ fn is_weather(quantity: &Quantity) -> bool {
 fn resolution(points: &[Point]) -> f64 {
     let steps = points.windows(2).map(|pair| (pair[1].value - pair[0].value).abs());
     steps.filter(|&step| step > 0.0).fold(f64::INFINITY, f64::min)
-}
-
-/// To four digits, with its unit.
-fn amount(value: f64, unit: model::Unit) -> String {
-    let rounded: f64 = format!("{value:.3e}").parse().unwrap_or(value);
-    format!("{rounded} {}", unit.symbol()).trim_end().into()
 }

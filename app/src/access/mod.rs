@@ -35,10 +35,14 @@ fn hash(secret: &str) -> Hash {
     Sha256::digest(secret).into()
 }
 
-fn new_secret() -> String {
+pub(crate) fn random_bytes() -> [u8; 32] {
     let mut bytes = [0; 32];
     getrandom::fill(&mut bytes).expect("the system has a source of randomness");
-    format!("ash_{}", BASE64_URL_SAFE_NO_PAD.encode(bytes))
+    bytes
+}
+
+fn new_secret() -> String {
+    format!("ash_{}", BASE64_URL_SAFE_NO_PAD.encode(random_bytes()))
 }
 
 pub(crate) fn check_name(name: &str) -> Result<&str> {

@@ -9,11 +9,11 @@ use utoipa::ToSchema;
 pub enum Role {
     /// Reads.
     Viewer,
-    /// Reads, and starts and ends maintenance.
+    /// Reads, answers alarms, and starts and ends maintenance.
     Operator,
     /// Looks after stations and devices: installs, calibrates, invalidates and imports.
     Technician,
-    /// Answers for the numbers: calibrates, invalidates, imports and sets limits.
+    /// Answers for the numbers: calibrates, invalidates, imports and sets limits and alarm rules.
     Officer,
     /// Does everything.
     Administrator,
@@ -32,6 +32,7 @@ pub enum Permission {
     Read,
     Write,
     CreateStations,
+    Acknowledge,
     Maintain,
     Validate,
     Calibrate,
@@ -44,16 +45,16 @@ const ROLES: [(Role, &str, &[Permission]); 8] = {
     use Permission::*;
     [
         (Role::Viewer, "viewer", &[Read]),
-        (Role::Operator, "operator", &[Read, Maintain]),
+        (Role::Operator, "operator", &[Read, Acknowledge, Maintain]),
         (
             Role::Technician,
             "technician",
-            &[Read, Write, CreateStations, Maintain, Validate, Calibrate, Equip],
+            &[Read, Write, CreateStations, Acknowledge, Maintain, Validate, Calibrate, Equip],
         ),
         (
             Role::Officer,
             "officer",
-            &[Read, Write, CreateStations, Maintain, Validate, Calibrate, SetLimits],
+            &[Read, Write, CreateStations, Acknowledge, Maintain, Validate, Calibrate, SetLimits],
         ),
         (
             Role::Administrator,
@@ -62,6 +63,7 @@ const ROLES: [(Role, &str, &[Permission]); 8] = {
                 Read,
                 Write,
                 CreateStations,
+                Acknowledge,
                 Maintain,
                 Validate,
                 Calibrate,
@@ -108,11 +110,12 @@ impl fmt::Display for Permission {
             Permission::Read => "read data",
             Permission::Write => "write readings",
             Permission::CreateStations => "create stations",
+            Permission::Acknowledge => "acknowledge or shelve alarms",
             Permission::Maintain => "record maintenance",
             Permission::Validate => "invalidate or confirm readings",
             Permission::Calibrate => "calibrate",
             Permission::Equip => "change stations and devices",
-            Permission::SetLimits => "set limits",
+            Permission::SetLimits => "set limits and alarm rules",
             Permission::Administer => "administer the site",
         })
     }

@@ -110,7 +110,7 @@ impl App {
         };
         let mut own = cluster.own.clone();
         own.shards = names.into_iter().map(String::from).collect();
-        let ingest = Ingest::join(own, seen, &shards, peers, settings.rules())?;
+        let ingest = Ingest::join(own, seen, &shards, peers, settings.rules(), catalog.clone())?;
         let (leave, session) = (CancellationToken::new(), TaskTracker::new());
         let clustered = Clustered {
             shards,

@@ -145,7 +145,9 @@ impl App {
             if identities.iter().any(|own| !own.1.is_empty()) {
                 let (what, slot) =
                     (Retraction::Readings(station.clone(), identities), slot_of(station.as_str()));
-                count += self.ingest.retract(what, ALL_TIME, Slots::from_iter([slot])).await?;
+                let period =
+                    moving.iter().map(|own| own.period.start).min().unwrap_or(from)..ALL_TIME.end;
+                count += self.ingest.retract(what, period, Slots::from_iter([slot])).await?;
             }
             if next.is_none() {
                 return Ok(count);

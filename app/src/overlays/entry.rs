@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use model::{
     Millis, Quantity, StationId, Unit, quoted,
-    time::{DAY, HOUR, rfc3339},
+    time::{DAY, HOUR, Length, rfc3339},
 };
 use serde::Deserialize;
 use utoipa::ToSchema;
 
 use super::{CalibrationTerms, Overlay, OverlayKind, OverlayRecord, Signature, SpanCheck};
 use crate::{
-    App, Caller, Error, Result, Time, input,
+    App, Caller, Error, Result, Time,
     register::{Change, check_room},
 };
 
@@ -40,7 +40,8 @@ pub struct NewOverlay {
     /// `checks`, and else open.
     pub to: Option<Time>,
     /// In place of `to`: `45m`, `2h`...
-    pub duration: Option<String>,
+    #[schema(value_type = Option<String>)]
+    pub duration: Option<Length>,
     pub reason: String,
     /// Of a calibration: `true = gain × raw + offset`.
     pub gain: Option<f64>,
@@ -68,7 +69,7 @@ impl NewOverlay {
         let to = match (self.to, &self.duration) {
             (Some(_), Some(_)) => return invalid("give `to` or `duration`, and not both"),
             (Some(to), _) => Some(to.0),
-            (_, Some(text)) => Some(from + input::length_of_time("duration", text)?),
+            (_, Some(length)) => Some(from + length.0),
             _ if is_timed => Some(from + USUAL_MAINTENANCE),
             _ => checks.max().filter(|_| self.checks.len() > 1).map(|time| time.0),
         };
@@ -109,10 +110,9 @@ impl App {
         };
         let in_use = self.units_of(stations, quantity).await?;
         let usual = in_use.first().copied().unwrap_or(quantity.default_unit());
-        let has_others =
-            Unit::all().any(|other| other != usual && other.converts_to(usual, quantity));
+
         let has_amounts = offset.is_some_and(|offset| offset != 0.0) || !checks.is_empty();
-        if unit.is_none() && has_others && has_amounts {
+        if unit.is_none() && usual.has_others(quantity) && has_amounts {
             return invalid(format!(
                 "give the `unit` of the offset or the checks, such as {usual}"
             ));

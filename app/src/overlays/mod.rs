@@ -107,7 +107,7 @@ impl OverlayKind {
 }
 
 impl Signature {
-    fn of(caller: &Caller, reason: &str) -> Result<Self> {
+    pub(crate) fn of(caller: &Caller, reason: &str) -> Result<Self> {
         Ok(Self {
             by: caller.name.to_string(),
             time: time::now(),

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Refused;
-use crate::{App, Caller, Error, Permission, Result, compute, input};
+use crate::{App, Caller, Error, Permission, Result, compute};
 
 #[derive(Debug, Clone, Default, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -32,9 +32,10 @@ impl App {
         let shift = admission
             .shift
             .as_deref()
-            .map(|text| input::length_of_time("shift", text))
+            .map(str::parse::<time::Length>)
             .transpose()?
-            .unwrap_or(0);
+            .unwrap_or_default()
+            .0;
         let ids = self.catalog.refusals_to_admit(id, admission.all_alike).await?;
         if ids.is_empty() {
             return Err(Error::NotFound(format!(

@@ -5,11 +5,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use storage::{Rules, Shard, Write};
+use storage::{Commit, Rules, Shard, Write};
 use tokio::sync::{OwnedSemaphorePermit, mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
-use super::{feed::Feed, sealer::Sealer};
+use super::{feed::Feed, sealer::Sealer, watch::Watcher};
 use crate::Error;
 
 /// A group takes no more writes once it has this many readings.
@@ -29,6 +29,7 @@ pub struct Committer {
     pub rules: CurrentRules,
     pub live: Arc<Feed>,
     pub sealer: Arc<Sealer>,
+    pub watcher: Arc<Watcher>,
     pub is_replicated: bool,
 }
 
@@ -69,7 +70,7 @@ impl Committer {
             match (&outcome, failing) {
                 (Err(Error::Moving(_)), _) => {}
                 (Err(error), false) => tracing::error!("refusing writes: {error}"),
-                (Ok(()), true) => tracing::info!("storing writes again"),
+                (Ok(_), true) => tracing::info!("storing writes again"),
                 _ => {}
             }
             failing = outcome.is_err();
@@ -78,17 +79,18 @@ impl Committer {
                 not_before = Instant::now() + pause_after(began.elapsed(), readings, is_shared);
             }
             for (write, (reply, _room)) in writes.into_iter().zip(replies) {
-                let _ = reply.send(outcome.clone().map(|()| write));
+                let _ = reply.send(outcome.clone().map(|_| write));
             }
+            outcome.iter().flatten().for_each(|commit| self.watcher.screen(commit));
         }
     }
 
-    async fn commit(&self, writes: &mut [Write]) -> Result<(), Error> {
-        let rules = (self.rules)();
-        if let Some(commit) = self.shard.commit(writes, &rules).await? {
-            self.live.publish(commit);
+    async fn commit(&self, writes: &mut [Write]) -> Result<Option<Commit>, Error> {
+        let commit = self.shard.commit(writes, &(self.rules)()).await?;
+        if let Some(commit) = &commit {
+            self.live.publish(commit.clone());
             self.sealer.wake_if_due();
         }
-        Ok(())
+        Ok(commit)
     }
 }

@@ -5,6 +5,7 @@ pub mod feed;
 mod report;
 mod sealer;
 mod tenure;
+mod watch;
 
 use std::{
     sync::{Arc, RwLock},
@@ -80,7 +81,9 @@ impl Ingest {
                 others.filter_map(|other| Some(other.tenure().ok()?.shard.series_count())).sum();
             Rules { series_elsewhere, ..*node.0.rules.borrow() }
         });
-        let tenure = Arc::new(Tenure::begin(&post.store, slots, term, rules).await?);
+        let (rulebook, overlays) = (self.0.rulebook.subscribe(), self.0.overlays.subscribe());
+        let site = watch::Surroundings { catalog: self.0.catalog.clone(), rulebook, overlays };
+        let tenure = Arc::new(Tenure::begin(&post.store, slots, term, rules, site).await?);
         self.announce(post, Ok(tenure.clone()));
         Ok(tenure)
     }

@@ -114,6 +114,8 @@ impl Sealer {
                 (sealed_at, has_slack, oldest) = (Instant::now(), true, OLDEST_HEAD);
                 self.is_importing.fetch_and(self.shard.backlog().bytes >= HEAD_BYTES, Relaxed);
             }
+            // If it fails, so will the next seal, which says why.
+            has_slack |= self.shard.trim().await.unwrap_or(false);
             // Under load the free pages are about to be used again.
             if has_slack && (quiet || old) {
                 has_slack = false;
@@ -128,6 +130,7 @@ impl Sealer {
         if self.shard.backlog().has_commits {
             self.seal().await;
         }
+        let _left_for_the_next_start = self.shard.trim().await;
     }
 
     async fn seal(&self) -> bool {

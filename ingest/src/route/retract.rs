@@ -23,8 +23,18 @@ impl Request for Retract {
 
     async fn run(self, _: &Ingest, tenure: Arc<Tenure>, slots: Slots) -> Result<Self::Reply> {
         let Self { what, period, after } = self;
-        let work =
-            move || Handle::current().block_on(tenure.shard.retract(&what, period, slots, after));
+        let work = move || {
+            let done = Handle::current().block_on(tenure.shard.retract(
+                &what,
+                period.clone(),
+                slots,
+                after,
+            ));
+            if !matches!(done, Ok((_, Some(_)))) {
+                tenure.watcher.reconsider(slots, period);
+            }
+            done
+        };
         Ok(compute(work).await??)
     }
 }

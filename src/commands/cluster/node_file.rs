@@ -30,6 +30,10 @@ struct File {
     site: Site,
     #[serde(default)]
     limits: Limits,
+    #[serde(default)]
+    alarms: app::AlarmSettings,
+    #[serde(default)]
+    notifications: app::Notifications,
     tls: Option<Tls>,
 }
 
@@ -136,7 +140,7 @@ impl NodeConfig {
     }
 
     fn check(
-        File { node, cluster, postgres, shard, site, limits, tls }: File,
+        File { node, cluster, postgres, shard, site, limits, alarms, notifications, tls }: File,
         source: &TomlFile,
     ) -> Result<Self> {
         check_name("the node's `id`", &node.id, "-")?;
@@ -208,7 +212,7 @@ impl NodeConfig {
         Ok(Self {
             http: node.http,
             tls: tls.map(|tls| tls.beside(source)),
-            settings: Settings { site, limits },
+            settings: Settings { site, limits, alarms, notifications },
             cluster,
         })
     }

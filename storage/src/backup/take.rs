@@ -42,7 +42,7 @@ impl Backup {
             sqlite::File::to_read(folder, crate::shard::FILE, &crate::shard::schema()).await?;
         let catalog = sqlite::File::to_read(folder, catalog::FILE, &catalog::schema()).await?;
         let shards = vec![(Database::Sqlite(shard).snapshot().await?, Slots::ALL)];
-        Ok(Self { shards, catalog: Catalog { database: Database::Sqlite(catalog) } })
+        Ok(Self { shards, catalog: Catalog::new(Database::Sqlite(catalog)) })
     }
 
     /// Each shard comes with its slots. Fails if one of them is moving at this moment.

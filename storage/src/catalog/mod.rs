@@ -2,8 +2,10 @@
 //! refusals and the audit log. A change and its audit entry commit together, and changes take turns.
 
 mod access;
+mod alarms;
 mod audit;
 pub(crate) mod copy;
+mod deliveries;
 mod forced;
 mod gateways;
 mod imports;
@@ -14,8 +16,10 @@ mod refusals;
 mod settings;
 mod stations;
 
+pub use self::alarms::{AlarmChanges, AlarmFilter};
 pub use access::{Credential, User, UserChange};
 pub use audit::AuditEntry;
+pub use deliveries::Delivery;
 pub use gateways::{EventRow, GatewayRow, OrderRow};
 pub use parcels::Parcel;
 pub use placement::{Drainable, Move, Placement, Step};
@@ -30,6 +34,7 @@ use crate::{
 #[derive(Debug, Clone)]
 pub struct Catalog {
     pub(crate) database: Database,
+    alarm_news: tokio::sync::watch::Sender<()>,
 }
 
 pub(crate) const FILE: &str = "catalog.db";
@@ -75,12 +80,16 @@ impl Subject {
 }
 
 impl Catalog {
+    pub(crate) fn new(database: Database) -> Self {
+        Self { database, alarm_news: Default::default() }
+    }
+
     pub async fn open(folder: &DataFolder) -> Result<Self> {
-        Ok(Self { database: Database::Sqlite(sqlite::File::open(folder, FILE, &schema()).await?) })
+        Ok(Self::new(Database::Sqlite(sqlite::File::open(folder, FILE, &schema()).await?)))
     }
 
     pub fn on(shard: &Postgres) -> Self {
-        Self { database: Database::Catalog(shard.clone()) }
+        Self::new(Database::Catalog(shard.clone()))
     }
 
     /// Each subject's, in the order of [`Subject::ALL`]. It rises with every change.

@@ -58,6 +58,38 @@ impl Commit {
         )
     }
 
+    /// Like [`Self::each_series`], but it decodes only these quantities of the stations that are `wanted`.
+    pub fn each_column(
+        &self,
+        wanted: impl Fn(&str) -> bool,
+        quantities: &[Quantity],
+        mut visit: impl FnMut(&str, &Quantity, &mut [Point]),
+    ) -> Result<(), Damage> {
+        let (mut codec, mut points) = (Codec::default(), Vec::new());
+        let read = envelope::open(&self.bytes).and_then(|body| {
+            let mut input = Cursor(body);
+            while !input.0.is_empty() {
+                let (station, bytes) = (input.text()?, input.bytes()?);
+                if !wanted(station) {
+                    continue;
+                }
+                let mut block = codec.open(bytes)?;
+                for column in block.columns() {
+                    let (quantity, column) = column?;
+                    if quantities.contains(&quantity) {
+                        points.clear();
+                        block.decode(&quantity, column, &mut points)?;
+                        if !points.is_empty() {
+                            visit(station, &quantity, &mut points);
+                        }
+                    }
+                }
+            }
+            Ok(())
+        });
+        read.map_err(|cause| Damage::new(self.describe(), cause))
+    }
+
     /// Only the blocks of stations that are `wanted` are decoded.
     pub(super) fn each_block(
         &self,

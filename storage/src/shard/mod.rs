@@ -35,7 +35,10 @@ mod verify;
 mod view;
 mod write;
 
-use std::sync::{RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::sync::{
+    RwLock, RwLockReadGuard, RwLockWriteGuard,
+    atomic::{AtomicI64, Ordering},
+};
 
 pub use admit::{Cause, Rules};
 pub use journal::Commit;
@@ -83,6 +86,8 @@ pub struct Shard {
     /// Held for the length of a commit.
     committing: Mutex<unpacked::Unpacked>,
     sealing: Mutex<()>,
+    /// Later journal rows stay, though they are sealed.
+    journal_kept_after: AtomicI64,
 }
 
 /// Of one machine's shard.
@@ -150,6 +155,7 @@ impl Shard {
             state: RwLock::new(state),
             committing,
             sealing,
+            journal_kept_after: i64::MAX.into(),
         })
     }
 
@@ -168,6 +174,23 @@ impl Shard {
 
     pub fn journal_start(&self) -> [i64; SLOTS] {
         self.journal_start
+    }
+
+    /// For the commits whose alarms have not been saved yet.
+    pub fn keep_journal_after(&self, sequence: i64) {
+        self.journal_kept_after.store(sequence, Ordering::Release);
+    }
+
+    pub fn journal_kept_after(&self) -> i64 {
+        self.journal_kept_after.load(Ordering::Acquire)
+    }
+
+    pub async fn each_journal_row(&self, mut visit: impl FnMut(Commit)) -> Result<()> {
+        slots::each_journal_row(&self.database, self.slots(), |commit| {
+            visit(commit);
+            Ok(())
+        })
+        .await
     }
 
     /// The lease on a read: if this succeeds after it, no other owner has written what it lacks.

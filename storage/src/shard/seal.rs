@@ -55,7 +55,7 @@ impl Shard {
     pub fn backlog(&self) -> Backlog {
         let state = self.state();
         Backlog {
-            has_commits: state.sequence > state.trimmed,
+            has_commits: state.sequence > state.sealed,
             bytes: state.head_bytes,
             longest_head: state.longest_head,
             stations: state.stations.len(),
@@ -94,9 +94,30 @@ impl Shard {
                 self.finish_jobs(jobs);
             }
         }
-        self.hold.trim(&self.database, through).await.inspect_err(|error| self.note(error))?;
-        self.state_mut().trimmed = through;
+        self.state_mut().sealed = through;
+        self.trim_to(through.min(self.journal_kept_after())).await
+    }
+
+    async fn trim_to(&self, through: i64) -> Result<()> {
+        if through >= self.state().trimmed {
+            self.hold.trim(&self.database, through).await.inspect_err(|error| self.note(error))?;
+            self.state_mut().trimmed = through;
+        }
         Ok(())
+    }
+
+    /// Lets go of the rows that the last seal had to keep, once none of them is needed. Returns
+    /// whether it did.
+    pub async fn trim(&self) -> Result<bool> {
+        let _no_seal = self.sealing.lock().await;
+        let (trimmed, sealed) = {
+            let state = self.state();
+            (state.trimmed, state.sealed)
+        };
+        if trimmed == sealed || self.journal_kept_after() < sealed {
+            return Ok(false);
+        }
+        self.trim_to(sealed).await.map(|()| true)
     }
 
     /// Copies the next group of stations out of the shared state.

@@ -23,7 +23,9 @@ const KEPT_BYTES: usize = 4096;
 pub struct State {
     /// Of the newest commit.
     pub sequence: i64,
-    /// Every commit up to this one has been sealed, and has left the journal.
+    /// Every commit up to this one has been sealed.
+    pub sealed: i64,
+    /// And up to this one it has left the journal.
     pub trimmed: i64,
     pub stations: Vec<Station>,
     pub numbers: HashMap<StationId, usize>,
@@ -233,7 +235,7 @@ impl Default for Saved {
 
 impl State {
     pub fn new(sequence: i64) -> Self {
-        Self { sequence, trimmed: sequence, ..Self::default() }
+        Self { sequence, sealed: sequence, trimmed: sequence, ..Self::default() }
     }
 
     #[inline]
@@ -281,6 +283,7 @@ impl State {
 
     pub fn replay(&mut self, commit: &Commit, slots: Slots) -> Result<(), Damage> {
         self.trimmed = self.trimmed.min(commit.sequence - 1);
+        self.sealed = self.trimmed;
         commit.each_block(
             |id| slots.holds(id),
             |id, extent, block, table| {

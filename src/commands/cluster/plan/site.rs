@@ -32,6 +32,10 @@ pub struct SiteFile {
     site: toml::Table,
     #[serde(default)]
     limits: toml::Table,
+    #[serde(default)]
+    alarms: toml::Table,
+    #[serde(default)]
+    notifications: toml::Table,
     #[serde(rename = "host")]
     pub hosts: Vec<Host>,
 }
@@ -121,7 +125,12 @@ impl SiteFile {
 
     /// For every node's file.
     pub fn settings(&self) -> toml::Table {
-        let tables = [("site", &self.site), ("limits", &self.limits)];
+        let tables = [
+            ("site", &self.site),
+            ("limits", &self.limits),
+            ("alarms", &self.alarms),
+            ("notifications", &self.notifications),
+        ];
         let given = tables.into_iter().filter(|(_, table)| !table.is_empty());
         given.map(|(name, table)| (name.to_owned(), table.clone().into())).collect()
     }

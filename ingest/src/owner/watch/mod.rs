@@ -1,0 +1,329 @@
+//! Runs the alarm rules on a tenure's readings.
+//!
+//! The committer passes each commit through the [`screen`], after it has replied. What that picks out
+//! is reviewed on a thread of its own, the last 15 minutes first. A journal row stays until its alarms
+//! are saved, and a new tenure screens the journal again. Reviews can be repeated, so a crash at any
+//! point misses no alarm and doubles none.
+
+mod reviewer;
+mod screen;
+
+use std::{
+    ops::Range,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use alarms::{LIVE, Rulebook};
+use model::{Millis, Slots, time};
+use query::{Bookmark, Error, Overlays, Page, Selection, Source};
+use reviewer::{Left, Reviewer, Task, selection};
+use screen::{Due, Screen};
+use storage::{Catalog, Commit, Shard};
+use tokio::{
+    sync::{Notify, watch},
+    time::{sleep, timeout},
+};
+
+/// For one transaction, and so for how long a live alarm may have to wait.
+const TASKS_AT_ONCE: usize = 64;
+const TIME_AT_ONCE: Millis = 7 * time::DAY;
+const SCAN_ROWS: usize = 200_000;
+const RETRY: Duration = Duration::from_millis(200);
+/// With nothing to review, the journal is released this often.
+const RELEASE_EVERY: Duration = Duration::from_millis(100);
+
+/// What the node knows of the site.
+#[derive(Debug, Clone)]
+pub struct Surroundings {
+    pub catalog: Catalog,
+    /// `None` until it has been loaded, and the overlays with it.
+    pub rulebook: watch::Receiver<Option<Arc<Rulebook>>>,
+    pub overlays: watch::Receiver<Arc<Overlays>>,
+}
+
+#[derive(Debug)]
+pub struct Watcher {
+    shard: Arc<Shard>,
+    site: Surroundings,
+    /// `None` until it is ready. What is committed meanwhile is read from the journal.
+    screen: Mutex<Option<Screen>>,
+    wake: Notify,
+}
+
+/// What the reviewing thread is in the middle of.
+struct Work {
+    rulebook: Arc<Rulebook>,
+    overlays: Arc<Overlays>,
+    /// Going over the recent readings again, for new rules or a new tenure.
+    scan: Option<(Selection, Option<Bookmark>)>,
+    /// Older tasks. Once they are done, so is every commit up to `through`.
+    backlog: Vec<Task>,
+    through: i64,
+}
+
+fn tasks_of(due: Due, is_news: bool) -> impl Iterator<Item = Task> {
+    let periods = due
+        .0
+        .into_iter()
+        .flat_map(|(key, periods)| periods.into_iter().map(move |period| (key.clone(), period)));
+    periods.map(move |(key, period)| Task { key, period, is_news })
+}
+
+/// Takes a batch off the end, with no two tasks of one series.
+fn next_batch(tasks: &mut Vec<Task>) -> Vec<Task> {
+    let (mut batch, mut room) = (Vec::<Task>::new(), TIME_AT_ONCE);
+    while batch.len() < TASKS_AT_ONCE
+        && room > 0
+        && let Some(mut task) = tasks.pop_if(|next| batch.iter().all(|own| own.key != next.key))
+    {
+        if task.period.end - task.period.start > TIME_AT_ONCE {
+            let middle = task.period.start + TIME_AT_ONCE;
+            tasks.push(Task { period: middle..task.period.end, ..task.clone() });
+            task.period.end = middle;
+        }
+        room -= task.period.end - task.period.start;
+        batch.push(task);
+    }
+    batch
+}
+
+impl Watcher {
+    pub fn new(shard: Arc<Shard>, site: Surroundings) -> Self {
+        shard.keep_journal_after(0);
+        Self { shard, site, screen: Mutex::default(), wake: Notify::new() }
+    }
+
+    fn with_screen<T>(&self, work: impl FnOnce(&mut Screen) -> T) -> Option<T> {
+        self.screen.lock().unwrap().as_mut().map(work)
+    }
+
+    pub fn screen(&self, commit: &Commit) {
+        let (overlays, now, slots) =
+            (self.site.overlays.borrow().clone(), time::now(), self.shard.slots());
+        let has_news = self.with_screen(|screen| {
+            let (quantities, is_all_own) = (screen.quantities.clone(), slots.covers(commit.slots));
+            let is_own =
+                |station: &str| !quantities.is_empty() && (is_all_own || slots.holds(station));
+            let screened = commit.each_column(is_own, &quantities, |station, quantity, points| {
+                screen.take_stored(&overlays, station, quantity, points, now)
+            });
+            screened.unwrap_or_else(|damage| {
+                tracing::error!("alarms cannot be worked out for {damage}")
+            });
+            screen.sequence = screen.sequence.max(commit.sequence);
+            !screen.live.0.is_empty()
+        });
+        if has_news == Some(true) {
+            self.wake.notify_one();
+        }
+    }
+
+    /// Readings of these slots have been retracted.
+    pub fn reconsider(&self, slots: Slots, period: Range<Millis>) {
+        self.with_screen(|screen| {
+            let alarmed = Vec::from_iter(
+                screen.alarmed_since(period.start).filter(|key| slots.holds(key.0.as_str())),
+            );
+            let period = period.start.max(time::EARLIEST)..period.end.min(time::now() + LIVE);
+            alarmed.into_iter().for_each(|key| screen.corrected.add(key, period.clone()));
+        });
+        self.wake.notify_one();
+    }
+
+    /// Waits until the alarms of all that has been committed are saved.
+    pub async fn catch_up(&self) {
+        while self.site.rulebook.borrow().is_some()
+            && self.shard.journal_kept_after() < self.shard.sequence()
+        {
+            self.wake.notify_one();
+            sleep(Duration::from_millis(2)).await;
+        }
+    }
+
+    async fn patiently<T>(&self, mut attempt: impl AsyncFnMut() -> Result<T, Error>) -> T {
+        let mut has_said = false;
+        loop {
+            match attempt().await {
+                Ok(done) => return done,
+                Err(error) if !std::mem::replace(&mut has_said, true) => {
+                    tracing::warn!("alarms are held up: {error}")
+                }
+                Err(_) => {}
+            }
+            sleep(RETRY).await;
+        }
+    }
+
+    async fn get_ready(&self, rulebook: &Arc<Rulebook>) -> Result<(), Error> {
+        let mut screen = Screen::default();
+        screen.set_rules(rulebook.clone());
+        for (station, quantity, end) in
+            self.site.catalog.last_alarm_ends(self.shard.slots()).await?
+        {
+            station
+                .parse()
+                .ok()
+                .zip(quantity.parse().ok())
+                .inspect(|key| screen.note_alarm(key, end));
+        }
+        *self.screen.lock().unwrap() = Some(screen);
+        let sequence = self.shard.sequence();
+        self.shard.each_journal_row(|commit| self.screen(&commit)).await?;
+        self.with_screen(|screen| screen.sequence = screen.sequence.max(sequence));
+        Ok(())
+    }
+
+    fn recent(&self, rulebook: &Rulebook) -> Option<(Selection, Option<Bookmark>)> {
+        let quantities =
+            self.with_screen(|screen| screen.quantities.to_vec()).filter(|own| !own.is_empty())?;
+        let reach = rulebook
+            .all()
+            .filter(|own| own.rule.kind != alarms::Kind::Silence)
+            .map(|own| own.rule.reach())
+            .max()?;
+        Some((
+            Selection {
+                quantities,
+                ..selection(rulebook, time::now() - LIVE - reach..Millis::MAX)
+            },
+            None,
+        ))
+    }
+
+    /// Takes in new rules and overlays.
+    fn follow_site(&self, work: &mut Work) {
+        let (rulebook, overlays) =
+            (self.site.rulebook.borrow().clone(), self.site.overlays.borrow().clone());
+        if let Some(rulebook) = rulebook.filter(|new| !Arc::ptr_eq(new, &work.rulebook)) {
+            self.with_screen(|screen| screen.set_rules(rulebook.clone()));
+            (work.scan, work.rulebook) = (self.recent(&rulebook), rulebook);
+        }
+        let old = std::mem::replace(&mut work.overlays, overlays);
+        if Arc::ptr_eq(&old, &work.overlays) {
+            return;
+        }
+        for (station, overlay) in old.differences(&work.overlays) {
+            let measured = work
+                .rulebook
+                .at(Some(station.as_str()))
+                .filter_map(|own| own.rule.quantity.as_ref());
+            for quantity in
+                std::collections::BTreeSet::from_iter(measured.filter(|own| overlay.covers(own)))
+            {
+                if let Some(info) = self.shard.one_series(station, quantity) {
+                    let period = overlay.period.start.max(time::EARLIEST)
+                        ..overlay.period.end.min(info.newest.time + 1);
+                    self.with_screen(|screen| {
+                        screen.corrected.add((station.clone(), quantity.clone()), period)
+                    });
+                }
+            }
+        }
+    }
+
+    fn source(&self) -> Source {
+        Source { shard: self.shard.clone(), overlays: self.site.overlays.borrow().clone() }
+    }
+
+    async fn review(&self, work: &mut Work, batch: Vec<Task>) {
+        let review = async || {
+            Reviewer {
+                source: self.source(),
+                catalog: &self.site.catalog,
+                rulebook: &work.rulebook,
+            }
+            .run(&batch)
+            .await
+        };
+        let left = self.patiently(review).await;
+        self.with_screen(|screen| {
+            for (task, left) in batch.into_iter().zip(left) {
+                match left {
+                    Left::Calm(newest) => screen.note_calm(&task.key, newest),
+                    Left::InThePast(end) => screen.note_alarm(&task.key, end),
+                    Left::InAlarm => screen.note_alarm(&task.key, Millis::MAX),
+                    Left::Unfinished(from) => {
+                        screen.note_alarm(&task.key, Millis::MAX);
+                        work.backlog.push(Task { period: from..from + TIME_AT_ONCE, ..task });
+                    }
+                }
+            }
+        });
+    }
+
+    async fn scan_on(&self, selection: &Selection, start: Option<Bookmark>) -> Option<Bookmark> {
+        let (page, live) = (Page { start, rows: SCAN_ROWS }, time::now() - LIVE);
+        let take = |series: &query::Series, points: &[model::Point]| {
+            self.with_screen(|screen| {
+                if let Some((key, period)) =
+                    screen.take(series.station.as_str(), &series.quantity, points)
+                {
+                    screen.live.add(key, period.start.max(live)..period.end);
+                }
+            });
+        };
+        self.patiently(async || {
+            match query::readings(&self.source(), selection, &page, take).await {
+                Err(Error::Storage(storage::Error::Damaged(_))) => Ok(None),
+                other => other,
+            }
+        })
+        .await
+    }
+
+    /// This computes between its waits, and may be cancelled.
+    pub async fn run(self: Arc<Self>) {
+        let mut site = self.site.clone();
+        let Ok(Some(rulebook)) =
+            site.rulebook.wait_for(Option::is_some).await.map(|own| own.clone())
+        else {
+            return;
+        };
+        let overlays = site.overlays.borrow().clone();
+        self.patiently(async || self.get_ready(&rulebook).await).await;
+        let mut work = Work {
+            scan: self.recent(&rulebook),
+            rulebook,
+            overlays,
+            backlog: Vec::new(),
+            through: 0,
+        };
+        loop {
+            self.follow_site(&mut work);
+            let is_new_round = work.backlog.is_empty();
+            let mut live = self
+                .with_screen(|screen| {
+                    if is_new_round {
+                        work.backlog.extend(tasks_of(std::mem::take(&mut screen.corrected), false));
+                        work.backlog.extend(tasks_of(std::mem::take(&mut screen.late), true));
+                        work.backlog.sort_by_key(|task| std::cmp::Reverse(task.period.start));
+                        work.through = screen.sequence;
+                    }
+                    Vec::from_iter(tasks_of(std::mem::take(&mut screen.live), true))
+                })
+                .unwrap_or_default();
+            live.sort_by_key(|task| std::cmp::Reverse(task.period.start));
+            while !live.is_empty() {
+                self.review(&mut work, next_batch(&mut live)).await;
+            }
+            if let Some((selection, start)) = work.scan.take() {
+                work.scan =
+                    self.scan_on(&selection, start).await.map(|next| (selection, Some(next)));
+                continue;
+            }
+            if !work.backlog.is_empty() {
+                let batch = next_batch(&mut work.backlog);
+                self.review(&mut work, batch).await;
+            }
+            if work.backlog.is_empty() {
+                self.shard.keep_journal_after(work.through);
+                tokio::select! {
+                    _ = timeout(RELEASE_EVERY, self.wake.notified()) => {}
+                    Ok(()) = site.rulebook.changed() => {}
+                    Ok(()) = site.overlays.changed() => {}
+                }
+            }
+        }
+    }
+}
