@@ -22,7 +22,7 @@ def server(start, tmp_path):
 
 @pytest.fixture
 def mailbox(certificate):
-    """The port of a server that demands STARTTLS and a password, and the letters that it has got."""
+    """The port of a server that demands STARTTLS and a password, and its letters."""
     letters, tls = [], ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(certificate, certificate.with_name("key.pem"))
 
