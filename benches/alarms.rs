@@ -33,7 +33,7 @@ fn rule(site: &Site, number: usize) -> Value {
     rule
 }
 
-/// A day up to now. The clock runs until an alarm that is written last has been seen.
+/// For a day up to now. It also prints how far behind the writes the last past event was.
 async fn rate_with(site: &Site, rules: Option<usize>, day: &[Vec<u8>]) -> f64 {
     let server = Server::start(Kind::Airshed).await;
     let mut connection = Connection::to(server.port).await;

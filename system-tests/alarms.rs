@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::{
     calibration::{overlay, undo},
-    harness::{Api, START, Server, eventually, problem},
+    harness::{Api, START, Server, at, eventually, problem},
 };
 
 /// In seconds.
@@ -26,6 +26,13 @@ pub fn now() -> i64 {
 pub fn write(api: &Api, station: &str, points: impl IntoIterator<Item = (i64, f64)>) {
     let line = |(time, value)| format!("air,station={station} h2s={value} {time}\n");
     api.write(points.into_iter().map(line).collect::<String>());
+}
+
+pub fn import(api: &Api, station: &str, time: i64, value: f64) {
+    let file =
+        format!("time,station,h2s (ppm)\n{},{station},{value}\n", time::rfc3339(time * 1000));
+    let request = api.request(Method::POST, "/api/v1/imports").body(file);
+    request.send().unwrap().error_for_status().unwrap();
 }
 
 pub fn list(api: &Api, route: &str) -> Vec<Value> {
@@ -166,9 +173,11 @@ fn a_dead_gateway_is_one_alarm_and_the_servers_own_downtime_is_none() {
     server.restart(false);
     silence_rule(&server);
     let alarm = the_alarm(&server, "unacknowledged");
-    assert_eq!((&alarm["gateway"], &alarm["gateway_stations"]), (&json!("mast"), &json!(180)));
+    assert_eq!(alarm["place"], "gateway mast");
+    assert_eq!(alarm["gateway_stations"].as_array().unwrap().len(), 180);
     assert!(alarm["raised"].as_i64().unwrap() >= restarted + 3000);
-    report(&server);
+    // They come back another way.
+    server.write(String::from_iter((0..180).map(|n| format!("air,station=s{n} h2s=0\n"))));
     when(&server, "alarms", |all| all.iter().any(|own| own["state"] == "returned"));
 }
 
@@ -183,6 +192,62 @@ fn a_latched_alarm_stays_until_it_is_acknowledged_after_clearing() {
     assert_eq!(alarm["state"], "acknowledged");
     assert_eq!(acknowledge(&server, &alarm, "Valve shut")["state"], "normal");
     assert!(server.json("/api/v1/audit").to_string().contains("Valve shut"));
+}
+
+#[test]
+fn a_second_peak_in_one_batch_rings_though_the_first_was_acknowledged() {
+    let (server, now) = (Server::start(), now());
+    only_rule(&server, json!({}));
+    write(&server, "north", [(now - 60, 11.0)]);
+    let first = acknowledge(&server, &the_alarm(&server, "unacknowledged"), "Seen");
+    write(&server, "north", [(now - 40, 0.0), (now - 20, 300.0)]);
+    let both = when(&server, "alarms", |all| all.len() == 2);
+    assert_eq!((&both[0]["state"], &both[0]["peak"]), (&json!("unacknowledged"), &json!(300.0)));
+    assert_eq!((&both[1]["state"], &both[1]["id"]), (&json!("normal"), &first["id"]));
+}
+
+#[test]
+fn neither_a_reading_from_the_future_nor_an_old_file_is_part_of_a_live_alarm() {
+    let (server, now) = (Server::start(), now());
+    only_rule(&server, json!({}));
+    import(&server, "north", now - 400 * 86_400, 900.0);
+    the_alarm(&server, "past");
+    write(&server, "north", [(now - 5, 11.0)]);
+    let alarm = when(&server, "alarms/standing", |all| all.len() == 1).remove(0);
+    assert_eq!((times(&alarm)[0], &alarm["peak"]), (Some(now - 5), &json!(11.0)));
+
+    write(&server, "south", [(now + 200, 0.0)]);
+    write(&server, "south", [(now - 5, 50.0)]);
+    when(&server, "alarms?station=south", |all| all.len() == 1 && all[0]["cleared"].is_null());
+}
+
+#[test]
+fn a_correction_reaches_the_alarms_though_a_crash_follows_it() {
+    let mut server = Server::start();
+    only_rule(&server, json!({}));
+    let hours =
+        (0..60 * 24).map(|hour| (START + 3600 * hour, if hour % 24 == 9 { 5.0 } else { 0.0 }));
+    write(&server, "north", hours);
+    server.restart(true);
+    overlay(&server, "calibration", json!({"quantity": "h2s", "from": at(0), "gain": 3}));
+    server.restart(false);
+    let all = when(&server, "alarms", |all| all.len() == 60);
+    assert!(all.iter().all(|own| own["arrival"] == "corrected"));
+}
+
+#[test]
+fn a_rule_follows_its_limit() {
+    let server = Server::start();
+    let mut limit = json!({"name": "Permit", "source": "The permit", "quantity": "h2s", "value": 100, "unit": "ppm", "period": "1h"});
+    server.send(Method::PUT, "/api/v1/limits/permit", limit.clone());
+    only_rule(&server, json!({"limit": "permit"}));
+    write(&server, "north", [(now(), 50.0)]);
+    limit["value"] = 5.into();
+    server.send(Method::PUT, "/api/v1/limits/permit", limit);
+    assert_eq!(the_alarm(&server, "unacknowledged")["above"], 5.0);
+    assert!(
+        server.refusal(Method::DELETE, "/api/v1/limits/permit", json!(null)).contains("rule ten")
+    );
 }
 
 #[test]

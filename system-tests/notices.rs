@@ -6,8 +6,9 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::{
-    alarms::{acknowledge, list, now, only_rule, the_alarm, when, write},
-    harness::{Api, Receiver, START, Server},
+    alarms::{acknowledge, import, list, now, only_rule, the_alarm, when, write},
+    calibration::{overlay, undo},
+    harness::{Api, Receiver, START, Server, eventually},
 };
 
 fn channel(api: &Api, name: &str, channel: Value) -> Value {
@@ -68,9 +69,7 @@ fn a_backlog_is_a_past_event_that_is_told_and_an_import_is_not_told() {
     let ((server, receiver), now) = (server_with_hook(), now());
     let onset = now - 6 * 3600;
     only_rule(&server, json!({}));
-    let file = format!("time,station,h2s (ppm)\n{},filed,20\n", rfc3339((now - 60) * 1000));
-    let import = server.request(Method::POST, "/api/v1/imports").body(file);
-    import.send().unwrap().error_for_status().unwrap();
+    import(&server, "filed", now - 60, 20.0);
     assert_eq!(the_alarm(&server, "past")["arrival"], "imported");
 
     write(&server, "north", [(now, 0.0)]);
@@ -102,6 +101,43 @@ fn an_unanswered_alarm_escalates_and_a_crash_repeats_nothing() {
     when(&server, "deliveries", |all| all[0]["title"] == "Cleared: Ten at north");
     let words = ["Alarm, medium", "Unanswered", "Unanswered", "Cleared"];
     assert_eq!(titles(&server), words.map(|word| format!("{word}: Ten at north")));
+}
+
+#[test]
+fn an_alarm_that_comes_and_goes_escalates_all_the_same() {
+    let (server, _receiver) = server_with_hook();
+    only_rule(&server, json!({"escalate_after": "4s"}));
+    let mut values = [20, 20, 20, 0].iter().cycle();
+    eventually("an escalation", || {
+        server.write(format!("air,station=north h2s={}", values.next()?));
+        std::thread::sleep(std::time::Duration::from_millis(250));
+        titles(&server).contains(&json!("Unanswered: Ten at north")).then_some(())
+    });
+}
+
+#[test]
+fn an_alarm_that_ends_with_no_clean_reading_says_so_and_rings_when_it_is_back() {
+    let ((server, receiver), now) = (server_with_hook(), now());
+    only_rule(&server, json!({}));
+    write(&server, "north", [(now, 20.0)]);
+    receiver.message(0);
+    let [from, to] = [now - 5, now + 5].map(|time| rfc3339(time * 1000).to_string());
+    let id = overlay(&server, "invalidation", json!({"from": from, "to": to}));
+    assert_eq!(receiver.message(1)["title"], "Withdrawn: Ten at north");
+    undo(&server, id);
+    assert_eq!(receiver.message(2)["title"], "Alarm, medium: Ten at north");
+    server.send(Method::DELETE, "/api/v1/rules/ten", json!(null));
+    assert_eq!(receiver.message(3)["title"], "Ended by a change of rules: Ten at north");
+}
+
+#[test]
+fn messages_that_were_held_up_arrive_in_order() {
+    let (server, receiver) = server_with_hook();
+    only_rule(&server, json!({}));
+    (0..2).for_each(|_| receiver.answer_once(503, ""));
+    write(&server, "north", [(now() - 2, 20.0), (now() - 1, 0.0)]);
+    let events = [2, 3].map(|number| receiver.message(number)["event"].take());
+    assert_eq!(events, ["raised", "cleared"]);
 }
 
 #[test]

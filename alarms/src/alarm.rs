@@ -26,9 +26,10 @@ pub struct Alarm {
     /// Null for the silence of a whole gateway.
     #[schema(value_type = Option<String>)]
     pub station: Option<StationId>,
-    /// That gateway or token, and how many stations came through it.
+    /// That gateway or token, and the stations that came through it.
     pub gateway: Option<String>,
-    pub gateway_stations: Option<usize>,
+    #[schema(value_type = Vec<String>)]
+    pub gateway_stations: Vec<StationId>,
     #[serde(flatten)]
     pub episode: Episode,
     pub arrival: Arrival,
@@ -38,6 +39,8 @@ pub struct Alarm {
     pub revised: Option<i64>,
     /// When they showed that it never was, or joined it to another.
     pub withdrawn: Option<i64>,
+    /// A change to its rule or its group ended it, and not the readings.
+    pub is_ended_by_rule: bool,
     /// The first is its acknowledgement.
     pub notes: Vec<Note>,
     /// Null for its first moments.
@@ -48,6 +51,9 @@ pub struct Alarm {
     #[schema(ignore, value_type = Object)]
     pub books: Books,
 }
+
+/// A rule at a place.
+pub type Subject<'a> = (&'a str, &'a Option<StationId>, &'a Option<String>);
 
 /// What only the server needs.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -89,7 +95,7 @@ pub struct Note {
     pub text: String,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Suppressed {
     /// For a time.
@@ -148,12 +154,13 @@ impl Alarm {
             latching: rule.latching,
             station: Some(station.clone()),
             gateway: None,
-            gateway_stations: None,
+            gateway_stations: Vec::new(),
             episode,
             arrival,
             learned: now,
             revised: None,
             withdrawn: None,
+            is_ended_by_rule: false,
             notes: Vec::new(),
             incident: None,
             notified: None,
@@ -185,6 +192,12 @@ impl Alarm {
             return;
         }
         let is_over = self.is_over();
+        // People have been told that it was over, or that it was less grave.
+        let is_back = old.is_over() && (old.books.is_end_told || old.books.is_excused);
+        if !is_over && (is_back || self.severity > old.severity) {
+            self.incident = old.incident;
+            return;
+        }
         (self.notes, self.incident, self.notified, self.escalated) =
             (old.notes, old.incident, old.notified, old.escalated);
         let Books { revision, sequence, looked_to, .. } = self.books;
@@ -194,6 +207,23 @@ impl Alarm {
             (books.is_reset, books.is_excused, books.over_since, books.is_end_told) =
                 (false, false, None, false);
         }
+    }
+
+    pub fn ended_by_rule(&self, now: Millis) -> Self {
+        let cleared = Some(now.max(self.episode.raised + 1));
+        Self {
+            episode: Episode { cleared, ..self.episode },
+            is_ended_by_rule: true,
+            ..self.clone()
+        }
+    }
+
+    pub fn subject(&self) -> Subject<'_> {
+        (&self.rule, &self.station, &self.gateway)
+    }
+
+    pub fn stations(&self) -> impl Iterator<Item = &StationId> {
+        self.station.iter().chain(&self.gateway_stations)
     }
 
     /// The last time that it is known to reach.

@@ -1,10 +1,12 @@
 //! When people are told of an incident, which is all its alarms together.
 
+use std::collections::HashMap;
+
 use model::Millis;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Alarm, Arrival, State};
+use crate::{Alarm, Arrival, State, alarm::Subject};
 
 /// What a message is about.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -48,6 +50,27 @@ impl Event {
     }
 }
 
+/// For each rule and place, the first message since anyone answered or was called. An alarm that
+/// comes and goes does not start the wait again.
+fn waiting_since<'a>(
+    told: impl Iterator<Item = &'a Alarm> + Clone,
+) -> HashMap<Subject<'a>, Millis> {
+    let (mut answered, mut waiting) = (HashMap::new(), HashMap::new());
+    for alarm in told.clone() {
+        let last = answered.entry(alarm.subject()).or_default();
+        *last = alarm.notes.last().map(|own| own.time).max(alarm.escalated).max(*last);
+    }
+    for alarm in told {
+        let is_waiting =
+            alarm.notified > answered[&alarm.subject()] || Event::Escalated.is_owed_for(alarm);
+        if let Some(time) = alarm.notified.filter(|_| is_waiting) {
+            let first = waiting.entry(alarm.subject()).or_insert(time);
+            *first = time.min(*first);
+        }
+    }
+    waiting
+}
+
 /// The message that is due for an incident's open alarms, and those that it is about.
 pub fn next_notice<'a>(
     open: &[&'a Alarm],
@@ -74,10 +97,11 @@ pub fn next_notice<'a>(
         }
     }
     let mut unanswered = owed(Event::Escalated);
-    unanswered.retain(|own| own.notified.is_some() && escalate_after(own).is_some());
-    if unanswered.iter().any(|own| {
-        own.notified.zip(escalate_after(own)).is_some_and(|(told, wait)| now >= told + wait)
-    }) {
+    unanswered.retain(|own| escalate_after(own).is_some());
+    let waiting = if unanswered.is_empty() { HashMap::new() } else { waiting_since(told()) };
+    unanswered.retain(|own| waiting.contains_key(&own.subject()));
+    let is_overdue = |own: &&Alarm| Some(now - waiting[&own.subject()]) >= escalate_after(own);
+    if unanswered.iter().any(is_overdue) {
         return Some((Event::Escalated, unanswered));
     }
     let has_stayed_clear =

@@ -79,11 +79,11 @@ impl Machine {
     }
 
     /// Goes on from a moment whose state is known, given the readings within the rule's reach before it.
-    pub fn resume(&mut self, earlier: &[Point], active: Option<Episode>) {
+    pub fn resume(&mut self, earlier: &[Point], active: Option<Found>) {
         earlier.iter().for_each(|point| _ = self.observe(point));
         // With no delay nothing is pending, and the earlier readings' own windows are cut short.
         self.pending.take_if(|_| self.on_delay == 0);
-        self.active = active.map(|episode| (episode, None));
+        self.active = active;
     }
 
     /// Keeps the delays running. Returns the signal, if the reading gives one.
@@ -94,6 +94,7 @@ impl Machine {
         if time - std::mem::replace(&mut self.previous, time) > LONGEST_GAP {
             (self.pending, self.calm_since) = (None, None);
         }
+        self.pending.take_if(|own| gives_way(own, point));
         let is_off_scale = self.takes_over_range && point.flag == Flag::OverRange;
         let is_calm = self.sign * value <= self.clears_at && !is_off_scale;
         self.calm_since = self.calm_since.or(Some(time)).filter(|_| is_calm);
@@ -117,6 +118,9 @@ impl Machine {
     pub fn take(&mut self, points: &[Point]) {
         for point in points {
             let Some(value) = self.observe(point) else { continue };
+            if let Some((episode, _)) = self.active.take_if(|own| gives_way(own, point)) {
+                self.ended.push((Episode { cleared: Some(point.time), ..episode }, None));
+            }
             match (&mut self.active, self.pending, self.calm_since) {
                 (None, Some((pending, sent)), _) if point.time - pending.onset >= self.on_delay => {
                     self.active = Some((Episode { raised: point.time, ..pending }, sent));
@@ -141,6 +145,11 @@ impl Machine {
         self.ended.extend(self.active);
         self.ended
     }
+}
+
+/// What an old file ended on is no part of an alarm that a station's own reading raises.
+fn gives_way((_, last_sent): &Found, point: &Point) -> bool {
+    last_sent.is_none() && !point.source.is_import()
 }
 
 fn note((episode, last_sent): &mut Found, point: &Point, value: f64, sign: f64) {

@@ -16,17 +16,21 @@ pub struct Review<'a> {
     frozen: Vec<&'a Alarm>,
     /// The time that is gone through again. Before it and after it, the stored alarms are right.
     span: Range<Millis>,
+    /// The reading that ends the span by clearing an alarm. One that it begins is known already.
+    handover: Option<Millis>,
 }
 
 impl<'a> Review<'a> {
-    /// `near` must hold the series' alarms that lie within the rule's reach of `changed`.
+    /// `near` must hold the series' alarms that lie within the rule's reach of `changed`. Readings from
+    /// the `horizon` on are left out.
     pub fn new(
         watch: &'a Watch,
         station: &'a StationId,
         changed: &Range<Millis>,
+        horizon: Millis,
         near: &'a [Alarm],
     ) -> Self {
-        let mut span = changed.start..changed.end.saturating_add(watch.rule.reach());
+        let mut span = changed.start..changed.end.saturating_add(watch.rule.reach()).min(horizon);
         let is_own = |own: &&Alarm| {
             own.rule == watch.id && own.episode.onset < span.end && own.known_end() >= span.start
         };
@@ -35,6 +39,8 @@ impl<'a> Review<'a> {
             .filter(is_own)
             .partition(|own| own.books.revision != watch.revision && own.is_over());
         stored.sort_by_key(|own| own.episode.onset);
+        let standing = stored.iter().filter(|own| own.withdrawn.is_none());
+        let handover = standing.filter_map(|own| own.episode.cleared).find(|&end| end >= span.end);
         for Alarm { episode, books, .. } in stored.iter().filter(|own| own.withdrawn.is_none()) {
             span.end =
                 span.end.max(books.looked_to.unwrap_or(episode.period().end.saturating_add(1)));
@@ -45,7 +51,8 @@ impl<'a> Review<'a> {
                 span.start = span.start.min(episode.onset);
             }
         }
-        Self { watch, station, stored, frozen, span }
+        span.end = span.end.min(horizon);
+        Self { watch, station, stored, frozen, span, handover }
     }
 
     /// The readings that [`Self::run`] takes.
@@ -69,12 +76,17 @@ impl<'a> Review<'a> {
         let mut machine = Machine::new(&self.watch.rule, conversion, reporting_period);
         let before = |time| points.partition_point(|point| point.time < time);
         let [first, start, end] = [self.needs().start, self.span.start, self.span.end].map(before);
-        let standing =
+        let mut standing =
             self.stored.iter().filter(|own| own.withdrawn.is_none() && self.carries_on(own));
-        let active = standing.map(|own| own.episode).find(|own| own.raised < self.span.start);
-        machine.resume(&points[first..start], active.map(|own| Episode { cleared: None, ..own }));
+        let active = standing.find(|own| own.episode.raised < self.span.start).map(|own| {
+            let last_sent = (own.arrival != Arrival::Imported).then_some(own.episode.onset);
+            (Episode { cleared: None, ..own.episode }, last_sent)
+        });
+        machine.resume(&points[first..start], active);
         machine.take(&points[start..end]);
-        machine.finish()
+        let mut found = machine.finish();
+        found.pop_if(|own| Some(own.0.onset) == self.handover);
+        found
     }
 
     /// Returns the alarms that are new or changed and, if one is still going on, how far it has
@@ -90,15 +102,11 @@ impl<'a> Review<'a> {
         let (found, mut changes) = (self.find(points, unit, reporting_period), Vec::new());
         let goes_on = found.last().filter(|own| own.0.cleared.is_none()).map(|_| self.span.end);
         let mut stored = std::mem::take(&mut self.stored);
-        for old in stored.extract_if(.., |own| !self.carries_on(own)) {
-            changes.push(Alarm {
-                episode: Episode { cleared: Some(now.max(old.episode.raised + 1)), ..old.episode },
-                ..old.clone()
-            });
-        }
+        let unlike = stored.extract_if(.., |own| !self.carries_on(own));
+        changes.extend(unlike.map(|own| own.ended_by_rule(now)));
         let neighbours = stored.iter().fold(0, |all, own| all ^ own.id);
-        // Last first, so that when one is split, the part that is going on keeps its acknowledgement.
-        for (episode, last_sent) in found.into_iter().rev() {
+        // When one is split, its first part stays itself, and the rest rings as new.
+        for (episode, last_sent) in found {
             let arrival = match last_sent {
                 Some(time) if now - time <= LIVE => Arrival::Live,
                 Some(_) if is_news => Arrival::Late,
@@ -129,10 +137,7 @@ impl<'a> Review<'a> {
         changes.extend(gone.map(|own| match own.books.revision == self.watch.revision {
             true => Alarm { withdrawn: Some(now), ..own.clone() },
             // It was right under the rule of its day.
-            false => Alarm {
-                episode: Episode { cleared: Some(now.max(own.episode.raised + 1)), ..own.episode },
-                ..own.clone()
-            },
+            false => own.ended_by_rule(now),
         }));
         (changes, goes_on)
     }
@@ -143,15 +148,13 @@ fn revised(old: &Alarm, found: Alarm) -> Option<Alarm> {
     if found.arrival == Arrival::Live && old.arrival != Arrival::Live {
         return Some(Alarm { id: old.id, ..found });
     }
+    if found.is_over() && old.books.revision != found.books.revision {
+        return Some(Alarm { episode: found.episode, is_ended_by_rule: true, ..old.clone() });
+    }
     let essence =
         |own: &Alarm| (own.episode, own.withdrawn, own.books.revision, own.books.looked_to);
-    let is_same = essence(old) == essence(&found);
+    let arrival = if old.arrival == Arrival::Imported { found.arrival } else { old.arrival };
+    let is_same = essence(old) == essence(&found) && arrival == old.arrival;
     let revised = (old.arrival != Arrival::Live).then_some(found.learned);
-    (!is_same).then_some(Alarm {
-        id: old.id,
-        arrival: old.arrival,
-        learned: old.learned,
-        revised,
-        ..found
-    })
+    (!is_same).then_some(Alarm { id: old.id, arrival, learned: old.learned, revised, ..found })
 }

@@ -2,9 +2,12 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use model::{Millis, StationId};
+use model::{Millis, StationId, time::DAY};
 
 use crate::{Alarm, Arrival, Episode, Watch};
+
+/// How long a station is listened for, beyond its rule's window.
+pub const EXPECTED_FOR: Millis = 3 * DAY;
 
 /// A station that is expected to report.
 #[derive(Debug, Clone)]
@@ -48,23 +51,29 @@ pub fn review(watch: &Watch, heard: &[Heard], standing: &[&Alarm], now: Millis) 
     heard.iter().for_each(|own| by_gateway.entry(own.gateway.as_ref()).or_default().push(own));
     let by_station = BTreeMap::from_iter(heard.iter().map(|own| (&own.station, own)));
     for alarm in standing {
-        let own = alarm.station.iter().filter_map(|station| by_station.get(station));
-        let mut own = own.chain(
-            by_gateway
-                .get(&alarm.gateway.as_ref())
-                .filter(|_| alarm.gateway.is_some())
-                .into_iter()
-                .flatten(),
-        );
+        let onset = alarm.episode.onset;
+        let own = Vec::from_iter(alarm.stations().filter_map(|own| by_station.get(own).copied()));
+        // With nothing left behind a gateway, its stations may have found another.
+        let behind = by_gateway.get(&alarm.gateway.as_ref()).filter(|_| alarm.gateway.is_some());
         // An old backlog is no sign of life.
-        if own.any(|own| own.last > alarm.episode.onset && own.is_fresh(now)) {
+        let is_back =
+            behind.unwrap_or(&own).iter().any(|own| own.last > onset && own.is_fresh(now));
+        let has_moved = own.is_empty() && now - onset < EXPECTED_FOR;
+        if is_back || has_moved {
             changes.push(Alarm {
                 episode: Episode { cleared: Some(now), ..alarm.episode },
                 ..Alarm::clone(alarm)
             });
         }
     }
-    let known: HashSet<_> = standing.iter().filter_map(|own| own.station.as_ref()).collect();
+    let silent = standing.iter().flat_map(|alarm| {
+        let is_silent = |own: &&StationId| {
+            alarm.station.is_some()
+                || by_station.get(own).is_none_or(|own| own.last <= alarm.episode.onset)
+        };
+        alarm.stations().filter(is_silent)
+    });
+    let known: HashSet<_> = silent.collect();
     for (gateway, mut stations) in by_gateway {
         if gateway.is_some() && standing.iter().any(|own| own.gateway.as_ref() == gateway) {
             continue;
@@ -84,7 +93,7 @@ pub fn review(watch: &Watch, heard: &[Heard], standing: &[&Alarm], now: Millis) 
                 id: Alarm::id_of(watch, &format!("\0{name}"), newest.last),
                 station: None,
                 gateway: Some(name.clone()),
-                gateway_stations: Some(stations.len()),
+                gateway_stations: stations.iter().map(|own| own.station.clone()).collect(),
                 ..newest.alarm(watch, now)
             }),
             None => changes.extend(overdue.map(|own| own.alarm(watch, now))),

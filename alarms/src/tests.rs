@@ -84,7 +84,7 @@ fn review(
                 && own.episode.period().end >= changed.start
         };
         let near = Vec::from_iter(alarms.iter().filter(is_near).cloned());
-        let review = Review::new(watch, &station, &changed, &near);
+        let review = Review::new(watch, &station, &changed, Millis::MAX, &near);
         let newest = points[points.len() - 1].time;
         let (changes, goes_on) =
             review.run((&points, Unit::Ppm, MINUTE), newest, true, START + DAY);
@@ -120,13 +120,14 @@ fn readings_in_any_order_give_the_alarms_of_a_replay() {
             watch(rules[seed as usize % rules.len()].clone()),
         );
         let (mut time, mut value, mut batches) = (START, 8.0f64, Vec::new());
-        for _ in 0..60 {
+        for number in 0..60 {
+            let source = if number < seed % 4 * 5 { SourceId::of_import(1) } else { SourceId(1) };
             let batch = (0..random.random_range(1..12)).map(|_| {
                 time += [20_000, 20_000, MINUTE, MINUTE, 100 * MINUTE]
                     [random.random_range(0..401) / 100];
                 value = (value + f64::from(random.random_range(-3..=3))).clamp(0.0, 16.0);
                 let flag = [Flag::OverRange, Flag::Warmup].get(random.random_range(0..80)).copied();
-                Point { flag: flag.unwrap_or_default(), ..point(time, value) }
+                Point { flag: flag.unwrap_or_default(), source, ..point(time, value) }
             });
             let batch = Vec::from_iter(batch);
             batches.insert(

@@ -44,24 +44,23 @@ impl App {
     }
 }
 
-/// The next changes that bear on the selection. A gateway's alarm bears on every station.
+/// The next changes that bear on the selection.
 async fn next_alarms(
     alarms: &mut AlarmFollower,
     app: &App,
     caller: &Caller,
     selection: &Selection,
 ) -> Vec<AlarmRecord> {
-    fn fits<T: PartialEq>(own: &Option<T>, wanted: &[T]) -> bool {
-        wanted.is_empty() || own.as_ref().is_none_or(|own| wanted.contains(own))
-    }
+    let Selection { stations, quantities, .. } = selection;
     loop {
         let (changes, register) = (alarms.next().await, app.register());
         let wanted = changes.iter().filter(|own| {
             caller.sees(own)
-                && fits(&own.station, &selection.stations)
-                && fits(&own.quantity, &selection.quantities)
+                && (stations.is_empty() || own.stations().any(|own| stations.contains(own)))
+                && (quantities.is_empty()
+                    || own.quantity.iter().all(|own| quantities.contains(own)))
         });
-        let records = Vec::from_iter(wanted.map(|own| app.alarm_record(&register, own)));
+        let records = Vec::from_iter(wanted.map(|own| app.alarm_record(caller, &register, own)));
         if !records.is_empty() {
             return records;
         }

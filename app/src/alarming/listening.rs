@@ -5,19 +5,17 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use alarms::{
     Alarm, Kind, Watch,
-    silence::{self, Heard},
+    silence::{self, EXPECTED_FOR, Heard},
 };
 use model::{
     Millis, Point, Quantity, StationId,
-    time::{self, DAY, HOUR},
+    time::{self, HOUR},
 };
 use query::{Effect, Page, Selection, Series, Sink};
 use storage::catalog::AlarmChanges;
 
 use crate::{App, Caller, Result, SHORTEST_SILENCE};
 
-/// Beyond its rule's window.
-const EXPECTED_FOR: Millis = 3 * DAY;
 const NOTE_EVERY: Millis = HOUR;
 
 #[derive(Debug)]

@@ -50,12 +50,17 @@ pub struct AlarmQuery {
 
 impl Caller {
     pub(crate) fn sees(&self, alarm: &Alarm) -> bool {
-        alarm.station.as_ref().map_or(self.scope.stations.is_none(), |own| self.reaches(own))
+        alarm.stations().any(|own| self.reaches(own))
     }
 }
 
 impl App {
-    pub(crate) fn alarm_record(&self, register: &Register, alarm: &Alarm) -> AlarmRecord {
+    pub(crate) fn alarm_record(
+        &self,
+        caller: &Caller,
+        register: &Register,
+        alarm: &Alarm,
+    ) -> AlarmRecord {
         let state = match (alarm.state(), register.suppressed(alarm, time::now())) {
             (state, Some(Suppressed::Shelved)) if state < State::Normal => State::Shelved,
             (state, Some(Suppressed::OutOfService)) if state < State::Normal => State::OutOfService,
@@ -63,8 +68,11 @@ impl App {
         };
         let name =
             |id| self.known_station(id).map_or_else(|_| id.to_string(), |own| own.name().into());
-        let place = alarm.station.as_ref().map(name).or(alarm.gateway.clone()).unwrap_or_default();
-        AlarmRecord { alarm: Alarm { books: Books::default(), ..alarm.clone() }, state, place }
+        let gateway = || format!("gateway {}", alarm.gateway.as_deref().unwrap_or_default());
+        let place = alarm.station.as_ref().map_or_else(gateway, name);
+        let mut alarm = Alarm { books: Books::default(), ..alarm.clone() };
+        alarm.gateway_stations.retain(|own| caller.reaches(own));
+        AlarmRecord { alarm, state, place }
     }
 
     fn records_for(&self, caller: &Caller, alarms: &[Alarm]) -> Vec<AlarmRecord> {
@@ -72,7 +80,7 @@ impl App {
         alarms
             .iter()
             .filter(|own| caller.sees(own))
-            .map(|own| self.alarm_record(&register, own))
+            .map(|own| self.alarm_record(caller, &register, own))
             .collect()
     }
 
@@ -94,8 +102,7 @@ impl App {
             (caller.narrow(selection)?.stations, self.catalog.open_alarms().await?);
         open.retain(|own| {
             own.state() < State::Normal
-                && (stations.is_empty()
-                    || own.station.as_ref().is_some_and(|own| stations.contains(own)))
+                && (stations.is_empty() || own.stations().any(|own| stations.contains(own)))
         });
         let mut records = self.records_for(caller, &open);
         records.sort_by_key(|own| {

@@ -23,35 +23,46 @@ const WAIT_FOR_WIND: Duration = Duration::from_secs(2);
 /// A backlog comes in many batches, so it is given this many times the usual wait.
 const BACKLOG_WAITS: Millis = 6;
 
+const NAMED_STATIONS: usize = 5;
+
 fn clock(zone: &Zone, time: Millis) -> String {
     zone.local(time).strftime("%Y-%m-%d %H:%M").to_string()
 }
 
 fn describe(AlarmRecord { alarm, place, .. }: &AlarmRecord, zone: &Zone) -> String {
     let (episode, unit) = (alarm.episode, alarm.unit.unwrap_or(Unit::None));
-    let what = match (episode.peak, alarm.gateway_stations) {
-        (_, Some(count)) => format!("nothing from its {count} stations"),
-        (None, _) => "nothing heard".into(),
+    let what = match (episode.peak, &alarm.gateway_stations[..]) {
+        (None, []) => "nothing heard".into(),
+        (None, all) => {
+            let first = Vec::from_iter(all.iter().take(NAMED_STATIONS).map(|own| own.as_str()));
+            let more = if all.len() > NAMED_STATIONS { ", …" } else { "" };
+            format!("nothing from its {} stations ({}{more})", all.len(), first.join(", "))
+        }
         (Some(peak), _) => {
             let measure = match alarm.kind {
-                Kind::Average => "a mean of ",
-                Kind::RateOfRise => "a rise of ",
+                Kind::Average => "a mean ",
+                Kind::RateOfRise => "a rise ",
                 _ => "",
             };
-            let at_least =
-                if episode.over_range_time.is_some() { "past full scale, at least " } else { "" };
-            let level = alarm.above.or(alarm.below).unwrap_or_default();
-            format!(
-                "{at_least}{measure}{} (the level is {})",
-                amount(peak, unit),
-                amount(level, unit)
-            )
+            let way = match episode.over_range_time {
+                _ if alarm.below.is_some() => "down to",
+                Some(_) => "past full scale, up to at least",
+                None => "up to",
+            };
+            let level = amount(alarm.above.or(alarm.below).unwrap_or_default(), unit);
+            format!("{measure}{way} {} (the level is {level})", amount(peak, unit))
         }
     };
+    let onset = clock(zone, episode.onset);
     let when = match episode.cleared {
-        _ if alarm.withdrawn.is_some() => "since withdrawn".into(),
-        Some(end) => format!("from {} to {}", clock(zone, episode.onset), clock(zone, end)),
-        None => format!("since {}", clock(zone, episode.onset)),
+        _ if alarm.withdrawn.is_some() => {
+            format!("at {onset}. A correction or later readings have withdrawn this alarm")
+        }
+        _ if alarm.is_ended_by_rule => {
+            format!("from {onset}. A change of rules ended this alarm, and not the readings")
+        }
+        Some(end) => format!("from {onset} to {}", clock(zone, end)),
+        None => format!("since {onset}"),
     };
     format!("{place}: {}, {what}, {when}", alarm.name)
 }
@@ -124,6 +135,12 @@ impl App {
         alarms.sort_by_key(|own| own.alarm.notified.is_some() && event == Event::Raised);
         let title = match event {
             Event::Escalated => format!("Unanswered: {title}"),
+            Event::Cleared if about.iter().any(|own| own.is_ended_by_rule) => {
+                format!("Ended by a change of rules: {title}")
+            }
+            Event::Cleared if about.iter().all(|own| own.withdrawn.is_some()) => {
+                format!("Withdrawn: {title}")
+            }
             Event::Cleared => format!("Cleared: {title}"),
             _ if is_update => format!("Update, {severity}: {title}"),
             _ => format!("Alarm, {severity}: {title}"),
@@ -179,7 +196,7 @@ impl App {
         {
             late.sort_by_key(|own| (std::cmp::Reverse(own.severity), own.episode.onset));
             let shown = Vec::from_iter(
-                late.iter().take(SHOWN_ALARMS).map(|own| self.alarm_record(&register, own)),
+                late.iter().take(SHOWN_ALARMS).map(|own| self.alarm_record(caller, &register, own)),
             );
             let more = if late.len() > 1 {
                 format!(", and {} more", late.len() - 1)

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    App, Caller, Error, Permission, Result, Site, input,
+    App, Caller, Error, Limit, Permission, Result, Site, input,
     register::{Change, Register},
 };
 
@@ -37,7 +37,38 @@ pub(crate) fn default_rules() -> BTreeMap<String, Arc<SavedRule>> {
     rules.into_iter().map(|(id, rule)| (id, SavedRule { rule, revision: 0 }.into())).collect()
 }
 
+fn with_limit(mut rule: Rule, limit: &Limit) -> Result<Rule> {
+    (rule.quantity, rule.above, rule.unit) =
+        (Some(limit.quantity.clone()), Some(limit.value), Some(limit.unit));
+    rule.reference_temperature = limit.reference_temperature;
+    if rule.kind == Kind::Average {
+        rule.window = Some(limit.period.parse()?);
+    }
+    Ok(rule)
+}
+
 impl Register {
+    /// What becomes of the rules that name a limit, when that is replaced or removed.
+    pub(crate) fn rules_following(&self, id: &str, limit: Option<&Limit>) -> Result<Vec<Change>> {
+        let mut changes = Vec::new();
+        for (name, old) in
+            self.records.rules.iter().filter(|own| own.1.rule.limit.as_deref() == Some(id))
+        {
+            let limit = limit.ok_or_else(|| {
+                Error::Invalid(format!(
+                    "the rule {name} uses this limit; change or remove it first"
+                ))
+            })?;
+            let rule = with_limit(old.rule.clone(), limit).and_then(|own| Ok(own.settled()?));
+            let rule = rule.map_err(|cause| {
+                Error::Invalid(format!("the rule {name} uses this limit: {cause}"))
+            })?;
+            let saved = (rule != old.rule).then(|| SavedRule { rule, revision: time::now() });
+            changes.extend(saved.map(|own| Change::Rule(name.clone(), Some(own))));
+        }
+        Ok(changes)
+    }
+
     pub(super) fn rule(&self, id: &str) -> Result<&Rule> {
         let missing = || Error::NotFound(format!("there is no rule {}", quoted(id)));
         Ok(&self.records.rules.get(id).ok_or_else(missing)?.rule)
@@ -114,17 +145,15 @@ impl App {
     pub(super) async fn settle_rule(&self, caller: &Caller, mut rule: Rule) -> Result<Rule> {
         if let Some(id) = &rule.limit {
             let limit = self.limit(caller, id)?.limit;
-            (rule.quantity, rule.above, rule.unit) =
-                (Some(limit.quantity), Some(limit.value), Some(limit.unit));
-            rule.reference_temperature = limit.reference_temperature;
-            if rule.kind == Kind::Average {
-                rule.window = Some(limit.period.parse()?);
-            }
+            rule = with_limit(rule, &limit)?;
         }
         rule.name = input::note("name", &rule.name)?;
         rule.reference_temperature.map(Site::check_reference_temperature).transpose()?;
         rule.stations.iter().try_for_each(|own| self.station(caller, own).map(drop))?;
-        rule.groups.iter().try_for_each(|own| self.group(caller, own).map(drop))?;
+        rule.groups
+            .iter()
+            .filter(|_| rule.enabled)
+            .try_for_each(|own| self.group(caller, own).map(drop))?;
         let stations = Vec::from_iter(self.stations_of(&rule).into_iter().flatten());
         let Some(quantity) = rule.quantity.clone().filter(|own| own.code().is_none()) else {
             return Ok(rule.settled()?);

@@ -55,22 +55,20 @@ fn tidied(
     is_outdated: bool,
     now: Millis,
 ) -> Option<Alarm> {
-    let (mut books, mut episode) = (alarm.books.clone(), alarm.episode);
-    if is_orphan && !alarm.is_over() {
-        (episode.cleared, books.is_excused) = (Some(now.max(episode.raised + 1)), true);
-    }
-    let is_over = episode.cleared.is_some() || alarm.withdrawn.is_some();
+    let mut new =
+        if is_orphan && !alarm.is_over() { alarm.ended_by_rule(now) } else { alarm.clone() };
+    let (is_over, books) = (new.is_over(), &mut new.books);
     books.suppressed = register
         .suppressed(alarm, now)
         .filter(|_| alarm.state() < State::Normal || alarm.is_untold());
-    let is_unwanted = books.suppressed.is_some() && (is_over || alarm.arrival != Arrival::Live);
-    books.is_excused |= is_unwanted || is_outdated && is_over && !alarm.is_untold();
+    let has_passed_unseen = books.suppressed.is_some()
+        && alarm.notified.is_none()
+        && (is_over || alarm.arrival != Arrival::Live);
+    let is_replaced =
+        is_outdated && is_over && !alarm.is_untold() && alarm.state() != State::Unacknowledged;
+    books.is_excused |= is_orphan || has_passed_unseen || is_replaced;
     books.over_since = books.over_since.or(Some(now)).filter(|_| is_over && alarm.is_end_untold());
-    (books != alarm.books || episode != alarm.episode).then(|| Alarm {
-        books,
-        episode,
-        ..alarm.clone()
-    })
+    (new != *alarm).then_some(new)
 }
 
 impl Supervisor {
@@ -131,16 +129,16 @@ impl Supervisor {
             self.open.values().filter(|own| own.arrival == Arrival::Live && own.withdrawn.is_none())
         };
         for alarm in live() {
-            let onset = newest.entry((&alarm.rule, &alarm.station, &alarm.gateway)).or_insert(0);
+            let onset = newest.entry(alarm.subject()).or_insert(0);
             *onset = alarm.episode.onset.max(*onset);
         }
         let tidy = |alarm: &Alarm| {
-            let is_orphan = !alarm.is_over()
+            let is_orphan = (!alarm.is_over() || alarm.state() < State::Normal)
                 && now - alarm.learned > RULES_ARRIVE_WITHIN
                 && !has_rule(&rulebook, alarm);
-            let later = newest.get(&(&alarm.rule, &alarm.station, &alarm.gateway));
+            let later = newest.get(&alarm.subject()).copied();
             let is_outdated = alarm.arrival == Arrival::Live
-                && later.is_some_and(|&onset| onset > alarm.episode.onset);
+                && later.is_some_and(|onset| onset > alarm.episode.onset);
             tidied(alarm, &register, is_orphan, is_outdated, now)
         };
         let ids = Vec::from_iter(self.open.values().filter_map(tidy).map(|own| own.id));

@@ -74,17 +74,16 @@ impl Suppression {
 
 impl Register {
     pub(super) fn suppressed(&self, alarm: &Alarm, now: Millis) -> Option<Suppressed> {
-        let covers = |own: &&Suppression| {
-            own.holds(now)
-                && own.rule.as_ref().is_none_or(|rule| *rule == alarm.rule)
-                && (own.station.is_none() || own.station == alarm.station)
+        let at = |station: &StationId| {
+            let covers = |own: &&Suppression| {
+                own.holds(now)
+                    && own.rule.as_ref().is_none_or(|rule| *rule == alarm.rule)
+                    && own.station.as_ref().is_none_or(|own| own == station)
+            };
+            self.records.suppressions.values().filter(covers).map(|own| own.kind).max()
         };
-        self.records
-            .suppressions
-            .values()
-            .filter(covers)
-            .map(|own| own.kind)
-            .max_by_key(|&kind| kind == Suppressed::OutOfService)
+        // A gateway's alarm is suppressed as far as all its stations are.
+        alarm.stations().map(at).min()?
     }
 }
 

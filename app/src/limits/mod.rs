@@ -140,7 +140,9 @@ impl App {
         self.change_register(|register| {
             check_room(register.records.limits.len() + 1, "limits")?;
             let entry = caller.did("saved a limit", format!("{id}: {}", serde_json::json!(limit)));
-            Ok((vec![Change::Limit(id.into(), Some(limit.clone()))], Some(entry), ()))
+            let mut changes = register.rules_following(id, Some(&limit))?;
+            changes.push(Change::Limit(id.into(), Some(limit.clone())));
+            Ok((changes, Some(entry), ()))
         })
         .await?;
         Ok(LimitRecord { id: id.into(), is_preset: false, limit })
@@ -157,6 +159,7 @@ impl App {
                 .ok_or_else(|| refuse_preset(id).err().unwrap_or_else(missing))?;
             let entry =
                 caller.did("removed a limit", format!("{id}: {}", serde_json::json!(limit)));
+            register.rules_following(id, None)?;
             Ok((vec![Change::Limit(id.into(), None)], Some(entry), ()))
         })
         .await

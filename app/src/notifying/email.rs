@@ -72,6 +72,11 @@ pub(super) async fn send(
         }
         match server.build::<Tokio1Executor>().send(message.clone()).await {
             Ok(_) => return Ok(()),
+            Err(error) if error.is_client() => {
+                return Err(Failure::passing(
+                    error.to_string().replace("internal client error: ", ""),
+                ));
+            }
             Err(error) if error.is_permanent() => return Err(Failure::lasting(error)),
             Err(error) => failure = Some(Failure::passing(error)),
         }

@@ -68,13 +68,14 @@ impl From<Delivery> for DeliveryRecord {
 }
 
 impl App {
-    async fn send_letter(&self, delivery: &Delivery) -> Result<(), Failure> {
+    async fn send_letter(&self, delivery: &Delivery, is_test: bool) -> Result<(), Failure> {
         let (register, allowed) = (self.register(), &self.file_settings.notifications.allow);
         let channel = register
             .records
             .channels
             .get(&delivery.channel)
-            .ok_or_else(|| Failure::lasting("the channel has been removed"))?;
+            .filter(|own| own.enabled || is_test)
+            .ok_or_else(|| Failure::lasting("the channel has been removed or disabled"))?;
         let ((way, url), letter) =
             (channel.destination().map_err(Failure::lasting)?, letter(delivery)?);
         let send = async {
@@ -89,13 +90,12 @@ impl App {
             .unwrap_or_else(|_| Err(Failure::passing(format!("no answer within {ATTEMPT:?}"))))
     }
 
-    async fn attempt(&self, delivery: &Delivery, may_retry: bool) -> Result<()> {
-        let (failure, now) = (self.send_letter(delivery).await.err(), time::now());
+    /// Returns whether the message has left the outbox. A test has one attempt.
+    async fn attempt(&self, delivery: &Delivery, is_test: bool) -> Result<bool> {
+        let (failure, now) = (self.send_letter(delivery, is_test).await.err(), time::now());
         let (state, due) = match &failure {
             None => ("delivered", now),
-            Some(own)
-                if own.is_final || !may_retry || now - delivery.created_ms > GIVE_UP_AFTER =>
-            {
+            Some(own) if own.is_final || is_test || now - delivery.created_ms > GIVE_UP_AFTER => {
                 ("failed", now)
             }
             Some(_) => {
@@ -107,7 +107,8 @@ impl App {
         if state == "failed" || state == "pending" && delivery.attempts == 0 {
             tracing::warn!("a message to {} did not go: {cause}", model::quoted(&delivery.channel));
         }
-        Ok(self.catalog.note_attempt(delivery.id, state, due, cause).await?)
+        self.catalog.note_attempt(delivery.id, state, due, cause).await?;
+        Ok(state != "pending")
     }
 
     async fn empty_channel(self, name: String) -> Result<()> {
@@ -116,7 +117,14 @@ impl App {
             && let Some(delivery) =
                 self.catalog.take_delivery(&name, time::now(), time::now() + TAKEN_FOR).await?
         {
-            self.attempt(&delivery, true).await?;
+            let mut is_next = true;
+            while is_next && let Some(older) = self.catalog.held_up_before(&delivery).await? {
+                is_next = self.attempt(&older, false).await?;
+            }
+            // One bad message must not hold up an alarm, but "Cleared" must not overtake its own.
+            if is_next || !letter(&delivery).is_ok_and(|own| own.rest["event"] == "cleared") {
+                self.attempt(&delivery, false).await?;
+            }
         }
         Ok(())
     }
@@ -183,7 +191,7 @@ impl App {
                 .pop()
                 .ok_or_else(|| Error::Internal("the message has gone".into()))
         };
-        self.attempt(&find().await?, false).await?;
+        self.attempt(&find().await?, true).await?;
         find().await.map(Into::into)
     }
 }

@@ -33,3 +33,8 @@ CREATE TABLE listening (
     id      BIGINT PRIMARY KEY,
     last_ms BIGINT NOT NULL
 );
+
+CREATE TABLE reviewed_overlays (
+    station TEXT PRIMARY KEY,
+    body    TEXT NOT NULL
+);

@@ -43,3 +43,9 @@ CREATE TABLE listening (
     id      INTEGER PRIMARY KEY,
     last_ms INTEGER NOT NULL
 ) STRICT;
+
+-- The overlays that a station's alarms have been brought into line with.
+CREATE TABLE reviewed_overlays (
+    station TEXT PRIMARY KEY,
+    body    TEXT NOT NULL
+) STRICT;

@@ -105,6 +105,21 @@ impl Catalog {
         self.database.read(select, values![slots]).await
     }
 
+    /// For each station, what [`Self::note_reviewed_overlays`] was last given.
+    pub async fn reviewed_overlays(&self) -> Result<Vec<(String, String)>> {
+        self.database.read("SELECT station, body FROM reviewed_overlays", &[]).await
+    }
+
+    pub async fn note_reviewed_overlays(&self, stations: &[(String, String)]) -> Result<()> {
+        let note = self.database.dialect(
+            "INSERT INTO reviewed_overlays SELECT value ->> 0, value ->> 1 FROM json_each($1) WHERE true
+             ON CONFLICT (station) DO UPDATE SET body = excluded.body",
+            "INSERT INTO reviewed_overlays SELECT value ->> 0, value ->> 1 FROM jsonb_array_elements($1::jsonb)
+             ON CONFLICT (station) DO UPDATE SET body = excluded.body",
+        );
+        self.database.write(note, values![&json(stations)]).await.map(drop)
+    }
+
     /// Those with an onset in the period, newest first.
     pub async fn alarms_begun(&self, period: Range<Millis>, limit: u32) -> Result<Vec<Alarm>> {
         let select = "SELECT body FROM alarms WHERE onset_ms >= $1 AND onset_ms < $2 ORDER BY onset_ms DESC LIMIT $3";

@@ -86,6 +86,13 @@ impl Catalog {
         transaction.commit().await.map(|()| taken)
     }
 
+    /// The channel's oldest message before this one that has been tried, and is waiting.
+    pub async fn held_up_before(&self, later: &Delivery) -> Result<Option<Delivery>> {
+        let select = "SELECT * FROM deliveries WHERE state = 'pending' AND channel = $1 AND id < $2
+                      AND attempts > 0 ORDER BY id LIMIT 1";
+        self.database.find(select, values![later.channel.as_str(), later.id]).await
+    }
+
     pub async fn note_attempt(&self, id: i64, state: &str, due: Millis, cause: &str) -> Result<()> {
         let note =
             "UPDATE deliveries SET state = $2, attempts = attempts + 1, due_ms = $3, cause = $4

@@ -5,17 +5,19 @@
 //! are saved, and a new tenure screens the journal again. Reviews can be repeated, so a crash at any
 //! point misses no alarm and doubles none.
 
+mod corrections;
 mod reviewer;
 mod screen;
 
 use std::{
+    collections::{BTreeMap, BTreeSet},
     ops::Range,
     sync::{Arc, Mutex},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use alarms::{LIVE, Rulebook};
-use model::{Millis, Slots, time};
+use model::{Millis, Quantity, Slots, StationId, time};
 use query::{Bookmark, Error, Overlays, Page, Selection, Source};
 use reviewer::{Left, Reviewer, Task, selection};
 use screen::{Due, Screen};
@@ -28,6 +30,8 @@ use tokio::{
 /// For one transaction, and so for how long a live alarm may have to wait.
 const TASKS_AT_ONCE: usize = 64;
 const TIME_AT_ONCE: Millis = 7 * time::DAY;
+/// A backlog comes in many batches, and each round reads the same chunks again.
+const BACKLOG_GATHERS: Duration = Duration::from_millis(500);
 const SCAN_ROWS: usize = 200_000;
 const RETRY: Duration = Duration::from_millis(200);
 /// With nothing to review, the journal is released this often.
@@ -49,6 +53,8 @@ pub struct Watcher {
     /// `None` until it is ready. What is committed meanwhile is read from the journal.
     screen: Mutex<Option<Screen>>,
     wake: Notify,
+    /// No older readings are taken up before then.
+    next_round: Mutex<Instant>,
 }
 
 /// What the reviewing thread is in the middle of.
@@ -60,6 +66,10 @@ struct Work {
     /// Older tasks. Once they are done, so is every commit up to `through`.
     backlog: Vec<Task>,
     through: i64,
+    /// Stations whose overlays have changed since the backlog was taken.
+    corrected: BTreeSet<StationId>,
+    /// What to store once it is done.
+    records: BTreeMap<String, String>,
 }
 
 fn tasks_of(due: Due, is_news: bool) -> impl Iterator<Item = Task> {
@@ -91,7 +101,13 @@ fn next_batch(tasks: &mut Vec<Task>) -> Vec<Task> {
 impl Watcher {
     pub fn new(shard: Arc<Shard>, site: Surroundings) -> Self {
         shard.keep_journal_after(0);
-        Self { shard, site, screen: Mutex::default(), wake: Notify::new() }
+        Self {
+            shard,
+            site,
+            screen: Mutex::default(),
+            wake: Notify::new(),
+            next_round: Instant::now().into(),
+        }
     }
 
     fn with_screen<T>(&self, work: impl FnOnce(&mut Screen) -> T) -> Option<T> {
@@ -136,6 +152,7 @@ impl Watcher {
         while self.site.rulebook.borrow().is_some()
             && self.shard.journal_kept_after() < self.shard.sequence()
         {
+            *self.next_round.lock().unwrap() = Instant::now();
             self.wake.notify_one();
             sleep(Duration::from_millis(2)).await;
         }
@@ -204,20 +221,28 @@ impl Watcher {
             return;
         }
         for (station, overlay) in old.differences(&work.overlays) {
-            let measured = work
-                .rulebook
-                .at(Some(station.as_str()))
-                .filter_map(|own| own.rule.quantity.as_ref());
-            for quantity in
-                std::collections::BTreeSet::from_iter(measured.filter(|own| overlay.covers(own)))
-            {
-                if let Some(info) = self.shard.one_series(station, quantity) {
-                    let period = overlay.period.start.max(time::EARLIEST)
-                        ..overlay.period.end.min(info.newest.time + 1);
-                    self.with_screen(|screen| {
-                        screen.corrected.add((station.clone(), quantity.clone()), period)
-                    });
-                }
+            if self.shard.slots().holds(station.as_str()) {
+                self.correct(&work.rulebook, station, &overlay.period, |own| overlay.covers(own));
+                work.corrected.insert(station.clone());
+            }
+        }
+    }
+
+    fn correct(
+        &self,
+        rulebook: &Rulebook,
+        station: &StationId,
+        period: &Range<Millis>,
+        is_covered: impl Fn(&Quantity) -> bool,
+    ) {
+        let measured =
+            rulebook.at(Some(station.as_str())).filter_map(|own| own.rule.quantity.as_ref());
+        for quantity in BTreeSet::from_iter(measured.filter(|own| is_covered(own))) {
+            if let Some(info) = self.shard.one_series(station, quantity) {
+                let period = period.start.max(time::EARLIEST)..period.end.min(info.newest.time + 1);
+                self.with_screen(|screen| {
+                    screen.corrected.add((station.clone(), quantity.clone()), period)
+                });
             }
         }
     }
@@ -288,10 +313,20 @@ impl Watcher {
             overlays,
             backlog: Vec::new(),
             through: 0,
+            corrected: BTreeSet::new(),
+            records: BTreeMap::new(),
         };
+        let records = self.patiently(async || Ok(site.catalog.reviewed_overlays().await?)).await;
+        for (station, period) in corrections::unreviewed(&work.overlays, records) {
+            if self.shard.slots().holds(station.as_str()) {
+                self.correct(&work.rulebook, &station, &period, |_| true);
+                work.corrected.insert(station);
+            }
+        }
         loop {
             self.follow_site(&mut work);
-            let is_new_round = work.backlog.is_empty();
+            let is_new_round =
+                work.backlog.is_empty() && Instant::now() >= *self.next_round.lock().unwrap();
             let mut live = self
                 .with_screen(|screen| {
                     if is_new_round {
@@ -299,6 +334,13 @@ impl Watcher {
                         work.backlog.extend(tasks_of(std::mem::take(&mut screen.late), true));
                         work.backlog.sort_by_key(|task| std::cmp::Reverse(task.period.start));
                         work.through = screen.sequence;
+                        if !work.backlog.is_empty() {
+                            *self.next_round.lock().unwrap() = Instant::now() + BACKLOG_GATHERS;
+                        }
+                        let corrected = std::mem::take(&mut work.corrected);
+                        work.records.extend(
+                            corrected.iter().map(|own| corrections::record(&work.overlays, own)),
+                        );
                     }
                     Vec::from_iter(tasks_of(std::mem::take(&mut screen.live), true))
                 })
@@ -317,6 +359,13 @@ impl Watcher {
                 self.review(&mut work, batch).await;
             }
             if work.backlog.is_empty() {
+                let records = Vec::from_iter(std::mem::take(&mut work.records));
+                if !records.is_empty() {
+                    self.patiently(async || {
+                        Ok(site.catalog.note_reviewed_overlays(&records).await?)
+                    })
+                    .await;
+                }
                 self.shard.keep_journal_after(work.through);
                 tokio::select! {
                     _ = timeout(RELEASE_EVERY, self.wake.notified()) => {}

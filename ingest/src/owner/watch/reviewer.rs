@@ -56,12 +56,15 @@ impl Reviewer<'_> {
         &self,
         task: &Task,
         near: &[Alarm],
+        now: Millis,
         changes: &mut Vec<Alarm>,
     ) -> Result<Left, Error> {
         let ((station, quantity), shard) = (&task.key, &self.source.shard);
+        // A stray reading from the future must not clear what the real ones keep going.
+        let horizon = task.period.end.max(now + 1);
         let reviews = Vec::from_iter(
             self.watches(&task.key)
-                .map(|watch| (watch, Review::new(watch, station, &task.period, near))),
+                .map(|watch| (watch, Review::new(watch, station, &task.period, horizon, near))),
         );
         let needs = reviews
             .iter()
@@ -85,8 +88,8 @@ impl Reviewer<'_> {
             .unwrap_or(quantity.default_unit());
         let has_average = reviews.iter().any(|own| own.0.rule.kind == Kind::Average);
         let gap = if has_average { shard.rough_usual_gap(station, quantity)? } else { None };
-        let (newest, now, (lowest, highest)) =
-            (info.map_or(0, |own| own.newest.time), time::now(), extremes(&points));
+        let newest = info.map_or(0, |own| own.newest.time).min(horizon - 1);
+        let (lowest, highest) = extremes(&points);
         let (mut goes_on, mut seen_to, mut last_end) = (None::<Millis>, Millis::MAX, 0);
         for (watch, review) in reviews {
             seen_to = seen_to.min(review.needs().end);
@@ -118,10 +121,10 @@ impl Reviewer<'_> {
 
     /// No two tasks are of one series. After an error it can be run again.
     pub async fn run(&self, tasks: &[Task]) -> Result<Vec<Left>, Error> {
-        // What may ring is followed to the newest reading at once.
-        let mut tasks = tasks.to_vec();
-        for task in tasks.iter_mut().filter(|own| own.period.end > time::now() - 2 * LIVE) {
-            task.period.end = ALL_TIME.end;
+        // What may ring is followed to the present at once.
+        let (mut tasks, now) = (tasks.to_vec(), time::now());
+        for task in tasks.iter_mut().filter(|own| own.period.end > now - 2 * LIVE) {
+            task.period.end = task.period.end.max(now + 1);
         }
         let near = |Task { key, period, .. }: &'_ Task| {
             let reach = self.watches(key).map(|own| own.rule.reach()).max().unwrap_or(0);
@@ -136,7 +139,7 @@ impl Reviewer<'_> {
         );
         let (mut changes, mut left) = (Vec::new(), Vec::new());
         for (task, near) in tasks.iter().zip(&stored) {
-            left.push(match self.review(task, near, &mut changes).await {
+            left.push(match self.review(task, near, now, &mut changes).await {
                 Err(Error::Storage(storage::Error::Damaged(damage))) => {
                     tracing::error!("alarms cannot be worked out for {damage}");
                     Left::InThePast(0)
