@@ -152,7 +152,7 @@ fn a_station_that_goes_quiet_stays_in_alarm() {
     write(&server, "north", [(now(), 15.0)]);
     let both = when(&server, "alarms/standing", |all| all.len() == 2);
     assert!(both.iter().all(|own| own["state"] == "unacknowledged" && own["cleared"].is_null()));
-    write(&server, "north", [(now(), 15.0)]);
+    server.write("air,station=north h2s=15");
     when(&server, "alarms?rule=silence", |all| all.iter().any(|own| own["cleared"].is_i64()));
     assert!(list(&server, "alarms?rule=ten")[0]["cleared"].is_null());
 }

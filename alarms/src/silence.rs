@@ -51,13 +51,15 @@ pub fn review(watch: &Watch, heard: &[Heard], standing: &[&Alarm], now: Millis) 
     heard.iter().for_each(|own| by_gateway.entry(own.gateway.as_ref()).or_default().push(own));
     let by_station = BTreeMap::from_iter(heard.iter().map(|own| (&own.station, own)));
     for alarm in standing {
-        let onset = alarm.episode.onset;
+        let Episode { onset, raised, .. } = alarm.episode;
         let own = Vec::from_iter(alarm.stations().filter_map(|own| by_station.get(own).copied()));
         // With nothing left behind a gateway, its stations may have found another.
         let behind = by_gateway.get(&alarm.gateway.as_ref()).filter(|_| alarm.gateway.is_some());
         // An old backlog is no sign of life.
-        let is_back =
-            behind.unwrap_or(&own).iter().any(|own| own.last > onset && own.is_fresh(now));
+        let is_back = behind
+            .unwrap_or(&own)
+            .iter()
+            .any(|own| own.last > onset && (own.last >= raised || own.is_fresh(now)));
         let has_moved = own.is_empty() && now - onset < EXPECTED_FOR;
         if is_back || has_moved {
             changes.push(Alarm {

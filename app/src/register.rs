@@ -155,8 +155,12 @@ impl App {
             Ok::<_, Error>((Register { version, records, places, filing, placed }, in_force))
         })
         .await??;
+        let is_first = self.register.newest.write().unwrap().replace(new.into()).is_none();
+        // Owners start on the first rulebook, and later take the overlays' version for the rules' too.
+        if !is_first {
+            self.publish_rulebook();
+        }
         self.ingest.set_overlays(in_force);
-        *self.register.newest.write().unwrap() = Some(new.into());
         self.publish_rulebook();
         Ok(())
     }

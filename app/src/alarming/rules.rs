@@ -3,11 +3,13 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
+    time::Duration,
 };
 
 use alarms::{Kind, Rule, Rulebook, Watch};
 use model::{Millis, StationId, quoted, time};
 use serde::{Deserialize, Serialize};
+use tokio::time::timeout;
 use utoipa::ToSchema;
 
 use crate::{
@@ -16,6 +18,7 @@ use crate::{
 };
 
 const MOST_RULES: usize = 10_000;
+const WAIT_FOR_OWNERS: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct SavedRule {
@@ -191,6 +194,11 @@ impl App {
             Ok((change.into_iter().collect(), Some(entry), ()))
         })
         .await?;
+        // An owner answers a query only once it has the change, and so screens the next write with it.
+        if let Some(quantity) = rule.quantity.as_ref().filter(|_| self.is_clustered()) {
+            let stations = Vec::from_iter(self.stations_of(&rule).into_iter().flatten());
+            let _ = timeout(WAIT_FOR_OWNERS, self.units_of(&stations, quantity)).await;
+        }
         Ok(RuleRecord { id: id.into(), rule })
     }
 

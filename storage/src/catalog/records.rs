@@ -14,7 +14,13 @@ pub struct Record {
     pub changed: i64,
 }
 
+const LAST_CHANGE: &str = "SELECT coalesce(max(changed), 0) FROM records";
+
 impl Catalog {
+    pub async fn last_record_change(&self) -> Result<i64> {
+        Ok(self.database.find(LAST_CHANGE, &[]).await?.map_or(0, |(last,)| last))
+    }
+
     pub async fn records(&self, changed_after: i64) -> Result<Vec<Record>> {
         self.database.read("SELECT * FROM records WHERE changed > $1", values![changed_after]).await
     }
@@ -27,8 +33,7 @@ impl Catalog {
         entry: Option<&AuditEntry>,
     ) -> Result<bool> {
         let mut transaction = self.begin(Some(Subject::Records)).await?;
-        let last = "SELECT coalesce(max(changed), 0) FROM records";
-        if transaction.number(last, &[]).await? != last_change {
+        if transaction.number(LAST_CHANGE, &[]).await? != last_change {
             return Ok(false);
         }
         if let Some(entry) = entry {

@@ -8,6 +8,7 @@
 mod corrections;
 mod reviewer;
 mod screen;
+mod tasks;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -19,20 +20,19 @@ use std::{
 use alarms::{LIVE, Rulebook};
 use model::{Millis, Quantity, Slots, StationId, time};
 use query::{Bookmark, Error, Overlays, Page, Selection, Source};
-use reviewer::{Left, Reviewer, Task, selection};
-use screen::{Due, Screen};
+use reviewer::{Left, Reviewer, selection};
+use screen::Screen;
 use storage::{Catalog, Commit, Shard};
+use tasks::{TIME_AT_ONCE, Task, next_batch, tasks_of};
 use tokio::{
     sync::{Notify, watch},
     time::{sleep, timeout},
 };
 
-/// For one transaction, and so for how long a live alarm may have to wait.
-const TASKS_AT_ONCE: usize = 64;
-const TIME_AT_ONCE: Millis = 7 * time::DAY;
 /// A backlog comes in many batches, and each round reads the same chunks again.
 const BACKLOG_GATHERS: Duration = Duration::from_millis(500);
 const SCAN_ROWS: usize = 200_000;
+const RULES_ARRIVE_WITHIN: Duration = Duration::from_secs(2);
 const RETRY: Duration = Duration::from_millis(200);
 /// With nothing to review, the journal is released this often.
 const RELEASE_EVERY: Duration = Duration::from_millis(100);
@@ -72,32 +72,6 @@ struct Work {
     records: BTreeMap<String, String>,
 }
 
-fn tasks_of(due: Due, is_news: bool) -> impl Iterator<Item = Task> {
-    let periods = due
-        .0
-        .into_iter()
-        .flat_map(|(key, periods)| periods.into_iter().map(move |period| (key.clone(), period)));
-    periods.map(move |(key, period)| Task { key, period, is_news })
-}
-
-/// Takes a batch off the end, with no two tasks of one series.
-fn next_batch(tasks: &mut Vec<Task>) -> Vec<Task> {
-    let (mut batch, mut room) = (Vec::<Task>::new(), TIME_AT_ONCE);
-    while batch.len() < TASKS_AT_ONCE
-        && room > 0
-        && let Some(mut task) = tasks.pop_if(|next| batch.iter().all(|own| own.key != next.key))
-    {
-        if task.period.end - task.period.start > TIME_AT_ONCE {
-            let middle = task.period.start + TIME_AT_ONCE;
-            tasks.push(Task { period: middle..task.period.end, ..task.clone() });
-            task.period.end = middle;
-        }
-        room -= task.period.end - task.period.start;
-        batch.push(task);
-    }
-    batch
-}
-
 impl Watcher {
     pub fn new(shard: Arc<Shard>, site: Surroundings) -> Self {
         shard.keep_journal_after(0);
@@ -118,6 +92,7 @@ impl Watcher {
         let (overlays, now, slots) =
             (self.site.overlays.borrow().clone(), time::now(), self.shard.slots());
         let has_news = self.with_screen(|screen| {
+            self.site.rulebook.borrow().iter().for_each(|own| screen.set_rules(own));
             let (quantities, is_all_own) = (screen.quantities.clone(), slots.covers(commit.slots));
             let is_own =
                 |station: &str| !quantities.is_empty() && (is_all_own || slots.holds(station));
@@ -174,7 +149,7 @@ impl Watcher {
 
     async fn get_ready(&self, rulebook: &Arc<Rulebook>) -> Result<(), Error> {
         let mut screen = Screen::default();
-        screen.set_rules(rulebook.clone());
+        screen.set_rules(rulebook);
         for (station, quantity, end) in
             self.site.catalog.last_alarm_ends(self.shard.slots()).await?
         {
@@ -213,7 +188,7 @@ impl Watcher {
         let (rulebook, overlays) =
             (self.site.rulebook.borrow().clone(), self.site.overlays.borrow().clone());
         if let Some(rulebook) = rulebook.filter(|new| !Arc::ptr_eq(new, &work.rulebook)) {
-            self.with_screen(|screen| screen.set_rules(rulebook.clone()));
+            self.with_screen(|screen| screen.set_rules(&rulebook));
             (work.scan, work.rulebook) = (self.recent(&rulebook), rulebook);
         }
         let old = std::mem::replace(&mut work.overlays, overlays);
@@ -251,7 +226,16 @@ impl Watcher {
         Source { shard: self.shard.clone(), overlays: self.site.overlays.borrow().clone() }
     }
 
+    /// A rule that another node has just changed or removed must not ring as it was.
+    async fn wait_for_rules(&self) {
+        let (mut overlays, catalog) = (self.site.overlays.clone(), &self.site.catalog);
+        let wanted = self.patiently(async || Ok(catalog.last_record_change().await?)).await;
+        let _ = timeout(RULES_ARRIVE_WITHIN, overlays.wait_for(|own| own.version >= wanted)).await;
+    }
+
     async fn review(&self, work: &mut Work, batch: Vec<Task>) {
+        self.wait_for_rules().await;
+        self.follow_site(work);
         let review = async || {
             Reviewer {
                 source: self.source(),

@@ -7,15 +7,10 @@ use model::{Millis, Point, Slots, time};
 use query::{ALL_TIME, Error, Page, Selection, Shown, Source};
 use storage::{Catalog, catalog::AlarmChanges};
 
-use super::screen::{Key, extremes};
-
-#[derive(Debug, Clone)]
-pub struct Task {
-    pub key: Key,
-    pub period: Range<Millis>,
-    /// Readings have come, and not only corrections.
-    pub is_news: bool,
-}
+use super::{
+    screen::{Key, extremes},
+    tasks::Task,
+};
 
 /// Where a review has left a series.
 #[derive(Debug, Clone, Copy)]

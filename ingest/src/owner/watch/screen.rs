@@ -94,7 +94,10 @@ pub fn extremes(points: &[Point]) -> (f64, f64) {
 }
 
 impl Screen {
-    pub fn set_rules(&mut self, rulebook: Arc<Rulebook>) {
+    pub fn set_rules(&mut self, rulebook: &Arc<Rulebook>) {
+        if Arc::ptr_eq(rulebook, &self.rulebook) {
+            return;
+        }
         let measured = rulebook
             .all()
             .filter_map(|own| own.rule.quantity.clone().filter(|quantity| own.measures(quantity)));
@@ -103,7 +106,7 @@ impl Screen {
         self.station_gates =
             rulebook.by_station.keys().map(|own| (own.clone(), Gates::new())).collect();
         self.traces.values_mut().flatten().for_each(|own| own.1.newest = None);
-        (self.site_gates, self.rulebook) = (Gates::new(), rulebook);
+        (self.site_gates, self.rulebook) = (Gates::new(), rulebook.clone());
     }
 
     #[inline]
