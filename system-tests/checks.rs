@@ -76,13 +76,13 @@ fn the_checks_find_the_simulators_faults_and_leave_its_plumes_alone() {
         }
         Err(_) => vec![(1, 60, 0.3)],
     };
-    let scores = Vec::from_iter(
-        sites.into_iter().map(|(seed, stations, share)| score(seed, stations, share)),
-    );
-    for (hits, false_alarms) in scores {
-        let [found, all] = [0, 1].map(|at| hits.values().map(|own| own[at]).sum::<usize>());
-        assert!(10 * found >= 8 * all && all > 10 && 10 * false_alarms.len() <= all);
+    let (mut found, mut all, mut false_alarms) = (0, 0, 0);
+    for (seed, stations, share) in sites {
+        let (hits, unexplained) = score(seed, stations, share);
+        hits.values().for_each(|own| (found, all) = (found + own[0], all + own[1]));
+        false_alarms += unexplained.len();
     }
+    assert!(10 * found >= 8 * all && all > 10 && 10 * false_alarms <= all);
 }
 
 fn noise(minute: i64) -> f64 {

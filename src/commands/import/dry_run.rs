@@ -18,19 +18,21 @@ pub struct Printer {
 }
 
 fn print_stations(rows: &[StationRow]) -> Result<()> {
-    let mut out = Vec::from("station,name,devices,latitude,longitude,height,period_seconds\n");
+    let mut out =
+        Vec::from("station,name,devices,latitude,longitude,height,period_seconds,groups\n");
     for row in rows {
         out.extend(text_cells(&[
             row.id.as_str(),
             row.name.as_deref().unwrap_or_default(),
             &row.devices.join(";"),
         ]));
-        for (number, end) in
-            [row.latitude, row.longitude, row.height, row.period_seconds].into_iter().zip(*b",,,\n")
-        {
+        for number in [row.latitude, row.longitude, row.height, row.period_seconds] {
             put_number(&mut out, number.unwrap_or(f64::NAN));
-            out.push(end);
+            out.push(b',');
         }
+        out.extend(text_cells(&[&row.groups.join(";")]));
+        out.pop();
+        out.push(b'\n');
     }
     print(&out)
 }
