@@ -104,9 +104,15 @@ impl Server {
 
     /// Of every process.
     pub fn restart(&mut self, cleanly: bool) {
-        let end = if cleanly { Process::stop } else { Process::kill };
-        end(&mut self.process);
-        self.owners.iter_mut().for_each(|(_, owner)| end(owner));
+        if cleanly {
+            self.process.stop();
+            // Together, since one that is taking over the other's slots has nothing to seal.
+            self.owners.iter().for_each(|(_, owner)| owner.ask_to_stop());
+            self.owners.iter_mut().for_each(|(_, owner)| _ = owner.wait().unwrap());
+        } else {
+            self.process.kill();
+            self.owners.iter_mut().for_each(|(_, owner)| owner.kill());
+        }
         self.owners.iter_mut().for_each(|(file, owner)| *owner = Process::node(file));
         self.start_again();
     }
