@@ -55,6 +55,8 @@ fn with_a_wrong_token_the_gateway_keeps_everything() {
     let mut gateway = Process::start(&["gateway", "--config", &wrong]);
     wait_for_request(&mut device);
     device.write_all(&NH3_25).unwrap();
+    // A heartbeat may get the 401 first. The next request shows that the answer has been read.
+    wait_for_request(&mut device);
     assert!(gateway.says("401").contains("the token or session is wrong"));
     assert!(!gateway.output().contains("mistyped"));
     gateway.stop();
