@@ -9,7 +9,8 @@ use utoipa::ToSchema;
 
 const NOTE_BYTES: usize = 2000;
 
-/// Replies give Unix milliseconds. Requests may give those, or RFC 3339.
+/// Replies give Unix milliseconds. Requests may give those, RFC 3339, or a local time with
+/// its zone, as in `2026-03-03T10:00[Asia/Shanghai]`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(try_from = "Spelt")]
 #[schema(value_type = Spelt)]
@@ -29,7 +30,10 @@ impl TryFrom<Spelt> for Time {
     fn try_from(spelt: Spelt) -> Result<Self, Invalid> {
         let time = match spelt {
             Spelt::Millis(time) => time,
-            Spelt::Text(text) => parse_rfc3339(&text)?,
+            Spelt::Text(text) => match text.parse::<jiff::ZonedDateTime>() {
+                Ok(local) => local.timestamp().as_millisecond(),
+                Err(_) => parse_rfc3339(&text)?,
+            },
         };
         match (EARLIEST..query::ALL_TIME.end).contains(&time) {
             true => Ok(Self(time)),

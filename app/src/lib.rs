@@ -5,6 +5,7 @@ mod access;
 mod alarming;
 mod audit;
 mod backup;
+mod changes;
 mod cluster;
 mod devices;
 mod error;
@@ -16,10 +17,13 @@ mod limits;
 mod live;
 mod notifying;
 mod overlays;
+mod public;
 mod quality;
 mod reading;
 mod register;
 mod settings;
+mod site_plan;
+mod situation;
 mod stations;
 mod writing;
 
@@ -35,9 +39,11 @@ pub use access::{
 };
 pub use alarming::{
     AlarmQuery, AlarmRecord, Incident, NewSuppression, NewTrial, RuleRecord, Suppression, Trial,
+    Wind,
 };
 pub use audit::AuditRecord;
 pub use backup::Download;
+pub use changes::{ChangedPeriod, Changes};
 pub use cluster::{
     Balancing, ClusterSettings, ClusterStatus, MoveStatus, NodeStatus, Operator, Progress,
     ShardMember, ShardStatus, SlotStatus,
@@ -56,15 +62,18 @@ pub use limits::{
     Compliance, Doubt, Judged, JudgedPeriod, Limit, LimitRecord, Listed, StationCompliance, Verdict,
 };
 pub use live::{Event, Stream};
-pub use notifying::{Channel, ChannelRecord, DeliveryRecord};
+pub use notifying::{Channel, ChannelRecord, DeliveryRecord, PhoneRecord, PushSubscription};
 pub use overlays::{
     CalibrationTerms, NewOverlay, Overlay, OverlayKind, OverlayRecord, Placed, Signature, SpanCheck,
 };
 pub use protocols::line_protocol::Precision;
+pub use public::PublicPage;
 pub use quality::{Collocation, CollocationStudy, Explanation, NewCorrection, Suggestion, Visit};
 pub use query::Sink;
 pub use reading::SHORTEST_SILENCE;
 pub use settings::{AlarmSettings, Limits, Notifications, Settings, Site};
+pub use site_plan::{Edges, MOST_PLAN_BYTES, SitePlan};
+pub use situation::{Boundary, Health, SiteWind, Status, bands};
 pub use stations::{Station, StationDetails};
 use storage::{Catalog, DataFolder};
 use tokio::sync::{Semaphore, watch};

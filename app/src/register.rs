@@ -1,4 +1,4 @@
-//! Overlays, devices, limits, rules and channels.
+//! Overlays, devices, limits, rules, channels and the like.
 //! Every node keeps all of them in memory, with what follows from them.
 
 use std::{
@@ -13,10 +13,11 @@ use serde::{Serialize, de::DeserializeOwned};
 use storage::catalog::{AuditEntry, Record};
 
 use crate::{
-    App, Channel, Device, Error, Limit, Overlay, Result, Suppression,
+    App, Channel, Device, Error, Limit, Overlay, PublicPage, Result, SitePlan, Suppression,
     alarming::{SavedRule, default_rules},
     compute,
     devices::{Filing, Places, Sender},
+    notifying::{Phone, PushKey},
     overlays::{self, Placed},
 };
 
@@ -26,7 +27,7 @@ const MOST_RECORDS: usize = 200_000;
 #[derive(Debug, Default)]
 pub(crate) struct Register {
     /// The number of the last change.
-    version: i64,
+    pub version: i64,
     pub records: Records,
     pub places: Places,
     pub filing: Filing,
@@ -43,6 +44,10 @@ pub(crate) struct Records {
     pub rules: BTreeMap<String, Arc<SavedRule>>,
     pub suppressions: BTreeMap<i64, Suppression>,
     pub channels: BTreeMap<String, Arc<Channel>>,
+    pub phones: BTreeMap<String, Arc<Phone>>,
+    pub push_key: Option<PushKey>,
+    pub site_plan: Option<Arc<SitePlan>>,
+    pub public_page: Option<Arc<PublicPage>>,
     /// By gateway.
     pub sensors: BTreeMap<String, Arc<Vec<Sensor>>>,
 }
@@ -57,6 +62,10 @@ pub(crate) enum Change {
     Rule(String, Option<SavedRule>),
     Suppression(i64, Option<Suppression>),
     Channel(String, Option<Arc<Channel>>),
+    Phone(String, Option<Arc<Phone>>),
+    PushKey(PushKey),
+    SitePlan(Option<Arc<SitePlan>>),
+    PublicPage(PublicPage),
 }
 
 impl Change {
@@ -74,6 +83,10 @@ impl Change {
             Self::Rule(id, rule) => record("rule", id, rule),
             Self::Suppression(id, own) => record("suppression", id, own),
             Self::Channel(name, channel) => record("channel", name, channel),
+            Self::Phone(id, phone) => record("phone", id, phone),
+            Self::PushKey(key) => record("push_key", "", key),
+            Self::SitePlan(plan) => record("site_plan", "", plan),
+            Self::PublicPage(page) => record("public_page", "", page),
         }
     }
 }
@@ -90,6 +103,9 @@ impl Records {
             };
             Some(())
         }
+        fn set_only<V: DeserializeOwned>(only: &mut Option<V>, record: &Record) -> Option<()> {
+            serde_json::from_str(&record.body).ok().map(|body| *only = body)
+        }
         let taken = match &*record.kind {
             "overlay" => set(&mut self.overlays, record),
             "device" => set(&mut self.devices, record),
@@ -99,6 +115,10 @@ impl Records {
             "rule" => set(&mut self.rules, record),
             "suppression" => set(&mut self.suppressions, record),
             "channel" => set(&mut self.channels, record),
+            "phone" => set(&mut self.phones, record),
+            "push_key" => set_only(&mut self.push_key, record),
+            "site_plan" => set_only(&mut self.site_plan, record),
+            "public_page" => set_only(&mut self.public_page, record),
             // A newer node's, during an upgrade.
             _ => Some(()),
         };

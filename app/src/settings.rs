@@ -35,11 +35,19 @@ pub struct AlarmSettings {
     pub update_seconds: u16,
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Notifications {
     /// Loopback, private or link-local networks that channels may reach.
     pub allow: Vec<ipnet::IpNet>,
+    /// A `mailto:` or `https:` address at which a push service can reach the site's operator.
+    pub push_contact: String,
+}
+
+impl Default for Notifications {
+    fn default() -> Self {
+        Self { allow: Vec::new(), push_contact: "mailto:operator@example.com".into() }
+    }
 }
 
 impl Default for AlarmSettings {

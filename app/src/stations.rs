@@ -57,7 +57,7 @@ impl Station {
     }
 
     /// Metres east and north, if both have a position. The earth is taken as flat, which suits a site.
-    fn way_to(&self, other: &Station) -> Option<(f64, f64)> {
+    pub fn way_to(&self, other: &Station) -> Option<(f64, f64)> {
         let (own, other) = (&self.details, &other.details);
         let (latitude, north) = (own.latitude?, other.latitude? - own.latitude?);
         let east = (other.longitude? - own.longitude? + 540.0) % 360.0 - 180.0;
@@ -150,6 +150,10 @@ impl Registry {
 
     pub fn members(&self, group: &str) -> BTreeSet<StationId> {
         self.groups.read().unwrap().get(group).cloned().unwrap_or_default()
+    }
+
+    pub fn ids(&self) -> Vec<StationId> {
+        self.known.read().unwrap().keys().cloned().collect()
     }
 
     pub fn len(&self) -> usize {

@@ -2,7 +2,7 @@
 
 use std::{io::Write, sync::Arc, time::Duration};
 
-use app::{Error, Import, ImportRecord, ImportReport};
+use app::{App, Caller, Error, Import, ImportRecord, ImportReport};
 use axum::{Json, body::BodyDataStream, extract::Request, http::header};
 use files::Options;
 use futures_util::StreamExt;
@@ -87,13 +87,22 @@ async fn receive(
     request_body(content = String, content_type = "application/octet-stream"),
     responses((status = 200, body = ImportReport), (status = "default", body = Problem)))]
 pub async fn import(Call(app, caller): Call, request: Request) -> Reply<ImportReport> {
+    Ok(Json(receive_import(&app, &caller, request).await?))
+}
+
+/// Imports the request's body, or tries it, as its parameters say.
+pub async fn receive_import(
+    app: &App,
+    caller: &Caller,
+    request: Request,
+) -> app::Result<ImportReport> {
     let (head, body) = request.into_parts();
     let mut stream = body.into_data_stream();
     let promised =
         head.headers.get(header::CONTENT_LENGTH).and_then(|own| own.to_str().ok()?.parse().ok());
     let received = async {
         let (seat, (about, options)) =
-            (app.import_seat(&caller)?, parameters(head.uri.query().unwrap_or_default())?);
+            (app.import_seat(caller)?, parameters(head.uri.query().unwrap_or_default())?);
         let path =
             receive(&mut stream, promised.unwrap_or(0), app.settings().limits.import_bytes).await?;
         if files::is_parquet(&path) {
@@ -106,14 +115,14 @@ pub async fn import(Call(app, caller): Call, request: Request) -> Reply<ImportRe
             Import { name: about.name, path: Arc::new(path), options, progress },
         ))
     };
-    Ok(Json(match received.await {
-        Ok((true, import)) => app.try_import(&caller, import).await?,
-        Ok((false, import)) => app.import(&caller, import).await?,
+    match received.await {
+        Ok((true, import)) => app.try_import(caller, import).await,
+        Ok((false, import)) => app.import(caller, import).await,
         Err(error) => {
             body::discard(stream);
-            return Err(error.into());
+            Err(error)
         }
-    }))
+    }
 }
 
 /// The imports, with the progress of those that are running.

@@ -13,6 +13,7 @@ mod csv;
 mod devices;
 mod downloads;
 mod error;
+mod etag;
 mod extract;
 mod gateways;
 mod imports;
@@ -21,10 +22,12 @@ mod limits;
 mod overlays;
 mod parameters;
 mod people;
+mod phone;
 mod pieces;
 mod quality;
 mod read;
 mod rules;
+mod site;
 mod stations;
 mod stream;
 mod write;
@@ -40,6 +43,8 @@ use axum::{
     routing::get,
 };
 pub use error::{ApiError, status_of};
+pub use etag::tag;
+pub use imports::receive_import;
 pub use parameters::Parameters;
 use utoipa::openapi::{
     self,
@@ -114,6 +119,13 @@ fn closed() -> OpenApiRouter<App> {
         .routes(routes!(admin::tokens, admin::create_token))
         .routes(routes!(admin::revoke_token))
         .routes(routes!(admin::audit_log))
+        .routes(routes!(phone::home))
+        .routes(routes!(phone::changes))
+        .routes(routes!(phone::phones, phone::add_phone))
+        .routes(routes!(phone::remove_phone))
+        .routes(routes!(phone::test_phone))
+        .routes(routes!(site::site_plan, site::save_site_plan, site::remove_site_plan))
+        .routes(routes!(site::public_page, site::save_public_page))
         .routes(routes!(cluster::cluster))
         .routes(routes!(cluster::settings, cluster::change_settings))
 }
@@ -151,7 +163,7 @@ async fn guard(State(app): State<App>, mut request: Request, next: Next) -> Resp
     match identify(&app, &request).await {
         Ok(caller) => {
             request.extensions_mut().insert(caller);
-            next.run(request).await
+            etag::tag(request, next).await
         }
         Err(error) => {
             body::discard(request.into_body().into_data_stream());

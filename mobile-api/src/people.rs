@@ -1,6 +1,6 @@
 //! People, and signing in.
 
-use app::{App, Permission, Person, PersonChange, Role};
+use app::{App, Caller, Permission, Person, PersonChange, Role};
 use axum::{Json, extract::State, http::StatusCode};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -48,6 +48,16 @@ pub struct Me {
     stations: Option<Vec<String>>,
 }
 
+impl Me {
+    pub fn of(caller: &Caller) -> Self {
+        let actions =
+            caller.role.permissions().iter().copied().filter(|&own| caller.may(own)).collect();
+        let stations =
+            caller.scope.stations.as_ref().map(|own| own.iter().map(ToString::to_string).collect());
+        Self { name: caller.name.to_string(), role: caller.role, actions, stations }
+    }
+}
+
 /// Gives a token that lasts 30 days. After five wrong passwords for a name, each further try must wait.
 #[utoipa::path(post, path = "/api/v1/sign-in", tag = "access", request_body = SignIn, security(()),
     responses((status = 200, body = Secret), (status = "default", body = Problem)))]
@@ -67,11 +77,7 @@ pub async fn sign_out(Call(app, caller): Call) -> Result<StatusCode, ApiError> {
 #[utoipa::path(get, path = "/api/v1/me", tag = "access",
     responses((status = 200, body = Me), (status = "default", body = Problem)))]
 pub async fn me(Call(_app, caller): Call) -> Json<Me> {
-    let actions =
-        caller.role.permissions().iter().copied().filter(|&own| caller.may(own)).collect();
-    let stations =
-        caller.scope.stations.as_ref().map(|own| own.iter().map(ToString::to_string).collect());
-    Json(Me { name: caller.name.to_string(), role: caller.role, actions, stations })
+    Json(Me::of(&caller))
 }
 
 /// Changes the caller's password, and signs them out everywhere.

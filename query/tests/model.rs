@@ -28,6 +28,8 @@ struct World {
     expected: BTreeMap<Key, BTreeMap<Millis, Point>>,
     sent: Vec<Vec<(Key, Point)>>,
     overlays: Vec<(StationId, Overlay)>,
+    /// The readings that there were at some earlier commits.
+    copies: Vec<(i64, BTreeSet<(Key, Millis)>)>,
 }
 
 fn close(a: f64, b: f64) -> bool {
@@ -108,6 +110,21 @@ impl World {
             let verdict = write.finish().1;
             assert_eq!([verdict.stored, verdict.repeated, verdict.refused.len()], expected);
         }
+    }
+
+    fn check_changes(&mut self) {
+        let all =
+            self.expected.iter().flat_map(|(key, own)| own.keys().map(|&time| (key.clone(), time)));
+        let (now, changes) = (BTreeSet::from_iter(all), |seen| {
+            self.shard.changes(model::Slots::ALL, &[], &[seen; model::SLOTS])
+        });
+        for (seen, then) in &self.copies {
+            let told = changes(*seen).1;
+            for ((station, _), time) in now.symmetric_difference(then) {
+                assert!(told.iter().any(|own| own.0 == *station && own.1.contains(time)));
+            }
+        }
+        self.copies.push((changes(0).0, now));
     }
 
     async fn retract(&mut self) {
@@ -320,9 +337,15 @@ async fn live_through(seed: u64) {
     let folder = DataFolder::open(directory.path()).unwrap();
     let (random, shard) =
         (Xoshiro256PlusPlus::seed_from_u64(seed), Arc::new(Shard::open(&folder).await.unwrap()));
-    let mut world =
-        World { random, shard, expected: BTreeMap::new(), sent: Vec::new(), overlays: Vec::new() };
-    for _ in 0..68 {
+    let mut world = World {
+        random,
+        shard,
+        expected: BTreeMap::new(),
+        sent: Vec::new(),
+        overlays: Vec::new(),
+        copies: Vec::new(),
+    };
+    for step in 0..68 {
         match world.random.random_range(0..24) {
             0..6 => world.write().await,
             6..9 => world.shard.seal(Sealing::Routine).await.unwrap(),
@@ -339,6 +362,9 @@ async fn live_through(seed: u64) {
             20 => world.retract().await,
             11..14 => world.check_readings().await,
             _ => world.check_aggregates().await,
+        }
+        if step % 11 == 0 {
+            world.check_changes();
         }
     }
     world.shard.close().await;

@@ -18,6 +18,7 @@ use model::{
     Batch, Entry, Flag, Millis, Point, Quantity, SourceId,
     time::{self, DAY, HOUR, MINUTE},
 };
+use serde_json::json;
 
 use super::sim::Stations;
 use crate::{
@@ -78,6 +79,9 @@ pub async fn run(arguments: Arguments) -> Result<()> {
             Caller::internal("demo", Role::Administrator),
         );
         place_stations(&app, &admin, &site).await?;
+        if app.devices(&admin)?.is_empty() {
+            equip(&app, &admin, &site).await?;
+        }
         write_history(&app, &admin, &site).await?;
         let (mut gateway, mut stations) = go_live(&app, &admin, site, &data, uplink).await?;
         app.begin_serving();
@@ -108,6 +112,23 @@ async fn place_stations(app: &App, admin: &Caller, site: &Site) -> Result<()> {
         app.save_station(admin, station.id.clone(), details).await?;
     }
     Ok(())
+}
+
+/// Devices, a limit and a rule, such as a real site would have entered.
+async fn equip(app: &App, admin: &Caller, site: &Site) -> Result<()> {
+    let install = |(number, station): (usize, &firmware_sim::Station)| {
+        let from = time::now() - HISTORY - (10 + number as Millis * 37 % 160) * DAY;
+        json!({"device": format!("AS-{}", 4001 + number), "station": station.id, "from": from})
+    };
+    let installs: Vec<_> =
+        serde_json::from_value(site.stations.iter().enumerate().map(install).collect())?;
+    app.install(admin, &installs).await?;
+    let limit = json!({"name": "H₂S permit", "quantity": "h2s", "value": 0.06, "unit": "mg/m3",
+        "period": "1h", "source": "An example for the demo"});
+    app.save_limit(admin, "permit", serde_json::from_value(limit)?).await?;
+    let rule = json!({"name": "H₂S at the fence", "kind": "threshold", "groups": ["fence"], "quantity": "h2s",
+        "above": 0.2, "unit": "ppm", "deadband": 0.1, "on_delay": "2m", "off_delay": "10m"});
+    Ok(app.save_rule(admin, "fence", serde_json::from_value(rule)?).await.map(drop)?)
 }
 
 /// Fills the time since the newest reading, or two weeks, with a reading a minute.

@@ -1,60 +1,66 @@
-//! The pages. They are rendered on the server, from the same queries as the API; a small script
-//! keeps them fresh.
+//! The pages. They are rendered on the server, from the same queries as the API. Their forms are
+//! sent to the API itself, and small scripts keep them fresh.
 
 mod admin;
+mod alarming;
+mod assets;
 mod chart;
-mod cluster;
-mod gateways;
-mod layout;
-mod list;
-mod map;
-mod overview;
-mod refusals;
+mod fleet;
+mod live;
+mod monitor;
+mod parts;
+mod public;
+mod quality;
 mod sign_in;
-mod station;
-mod status;
-mod text;
+#[cfg(test)]
+mod tests;
+mod view;
 
 use app::App;
 use axum::{
-    Router,
+    Extension, Router,
     extract::{Request, State},
     http::{HeaderValue, header},
     middleware::{self, Next},
-    response::{IntoResponse, Response},
+    response::Response,
     routing::{get, post},
 };
 pub use sign_in::{DemoLink, Https};
+use tower_http::compression::{CompressionLayer, CompressionLevel};
 
-const POLICY: &str =
-    "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'";
+use crate::{parts::layout, view::View};
 
-macro_rules! asset {
-    ($name:literal, $kind:literal) => {
-        get(async || ([(header::CONTENT_TYPE, $kind)], include_str!(concat!("../assets/", $name))))
-    };
+/// A chart becomes a picture by way of a `data:` address.
+const POLICY: &str = "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; \
+                      form-action 'self'; frame-ancestors 'none'";
+
+fn closed_pages() -> Router<App> {
+    Router::new()
+        .merge(monitor::routes())
+        .merge(alarming::routes())
+        .merge(quality::routes())
+        .merge(fleet::routes())
+        .merge(admin::routes())
+        .route("/pulse", get(async |v: View| layout::alarm_bar(&v).await))
+        .route("/sentence", get(async |v: View| v.said(v.text("of"))))
+        .route("/stay-signed-in", post(sign_in::stay))
+        .route("/sign-out", post(sign_in::sign_out))
 }
 
 /// Every route of the server: the pages, and the API.
 pub fn router(app: App) -> Router {
+    let compress = || CompressionLayer::new().quality(CompressionLevel::Precise(3));
     let open = Router::new()
         .route("/sign-in", get(sign_in::form).post(sign_in::submit))
         .route("/setup", get(sign_in::setup_form).post(sign_in::setup))
-        .route("/static/airshed.css", asset!("airshed.css", "text/css; charset=utf-8"))
-        .route("/static/live.js", asset!("live.js", "text/javascript; charset=utf-8"))
-        .route("/static/icon.svg", asset!("icon.svg", "image/svg+xml"));
-    let closed = Router::new()
-        .route("/", get(overview::page))
-        .route("/station", get(station::page))
-        .route("/gateways", get(gateways::list).post(gateways::invite))
-        .route("/gateways/revoke", post(gateways::revoke))
-        .route("/gateway", get(gateways::detail).post(gateways::give))
-        .route("/refusals", get(refusals::page).post(refusals::admit))
-        .route("/cluster", get(cluster::page))
-        .route("/tokens", get(admin::tokens).post(admin::create_token))
-        .route("/tokens/revoke", post(admin::revoke_token))
-        .route("/audit", get(admin::audit))
-        .route("/sign-out", post(sign_in::sign_out))
+        .route("/public", get(public::page).layer(Extension(public::Cache::default())))
+        .route_layer(middleware::from_fn_with_state(app.clone(), layout::frame))
+        .merge(assets::routes())
+        .route_layer(compress());
+    let closed = closed_pages()
+        .route_layer(middleware::from_fn_with_state(app.clone(), layout::frame))
+        .route_layer(compress())
+        .route_layer(middleware::from_fn_with_state(live::Hub::new(&app), live::pace))
         .route_layer(middleware::from_fn_with_state(app.clone(), guard));
     let pages = open.merge(closed).route_layer(middleware::map_response(protect));
     pages.merge(mobile_api::open_routes()).merge(mobile_api::routes(&app)).with_state(app)
@@ -67,8 +73,14 @@ async fn guard(State(app): State<App>, mut request: Request, next: Next) -> Resp
             request.extensions_mut().insert(caller);
             next.run(request).await
         }
-        Err(app::Error::Unauthenticated(_)) => sign_in::required(&app, &request),
-        Err(error) => layout::PageError(error).into_response(),
+        Err(error) => {
+            let head = request.into_parts().0;
+            let v = View::of(&app, &head);
+            match error {
+                app::Error::Unauthenticated(_) => sign_in::required(&v, head.method.is_safe()),
+                error => layout::failure(v, error).await,
+            }
+        }
     }
 }
 
@@ -80,7 +92,7 @@ async fn protect(mut response: Response) -> Response {
         // A page from the cache would show old values as live.
         (header::CACHE_CONTROL, "no-store"),
     ] {
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
+        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
     }
     response
 }

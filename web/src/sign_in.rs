@@ -1,17 +1,20 @@
 //! Signing in and out, and creating the first administrator.
 
-use app::{App, Caller, Error, MIN_PASSWORD_CHARS, SESSION_DAYS};
+use app::{Error, MIN_PASSWORD_CHARS, SESSION_DAYS};
 use axum::{
     Extension, Form,
-    extract::{Query, Request, State},
-    http::{HeaderMap, StatusCode, header},
+    http::{HeaderMap, HeaderName, StatusCode, header},
     response::{IntoResponse, Redirect, Response},
 };
+use axum_extra::extract::CookieJar;
 use maud::{Markup, html};
 use mobile_api::{SESSION_COOKIE, refuse_cross_site, status_of};
 use serde::Deserialize;
 
-use crate::layout::{PageResult, lone_card, text_of};
+use crate::{
+    parts::layout::{PageResult, lone_card},
+    view::View,
+};
 
 /// Added to the router when the server itself speaks TLS.
 #[derive(Debug, Clone, Copy)]
@@ -28,131 +31,125 @@ pub struct Fields {
     password: String,
     /// The page to go on to.
     next: String,
-    /// From a set-up link, or a demo's sign-in link.
+    /// From a set-up link.
     code: String,
 }
 
-fn with_session(
-    secret: &str,
-    next: &str,
-    https: Option<Extension<Https>>,
-    headers: &HeaderMap,
-) -> Response {
-    let is_own_page = next.starts_with('/')
-        && !next.starts_with("//")
-        && next.bytes().all(|b| b.is_ascii_graphic() && b != b'\\');
-    let is_encrypted =
-        https.is_some() || headers.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https");
+fn session_cookie(v: &View, secret: &str) -> [(HeaderName, String); 1] {
     let seconds = if secret.is_empty() { 0 } else { SESSION_DAYS * 86_400 };
-    let secure = if is_encrypted { "; Secure" } else { "" };
+    let secure = if v.origin.starts_with("https:") { "; Secure" } else { "" };
     let cookie = format!(
         "{SESSION_COOKIE}={secret}; Path=/; HttpOnly; SameSite=Lax; Max-Age={seconds}{secure}"
     );
-    ([(header::SET_COOKIE, cookie)], Redirect::to(if is_own_page { next } else { "/" }))
-        .into_response()
+    [(header::SET_COOKIE, cookie)]
 }
 
-fn sign_in_card(app: &App, fields: &Fields, error: Option<&Error>) -> Markup {
-    lone_card(
-        "Sign in",
-        html! {
-            @if app.awaits_setup() {
-                p { "This site has no administrator yet. Open the set-up link that the server printed when it started." }
-            } @else {
-                @if let Some(error) = error { p.error role="alert" { (text_of(error)) } }
-                form method="post" action="/sign-in" {
-                    input type="hidden" name="next" value=(fields.next);
-                    label { "Name" input name="name" value=(fields.name) autocomplete="username" required autofocus; }
-                    label { "Password" input name="password" type="password" autocomplete="current-password" required; }
-                    button { "Sign in" }
-                }
-            }
-        },
-    )
+fn with_session(v: &View, secret: &str, next: &str) -> Response {
+    let is_own_page = next.starts_with('/')
+        && !next.starts_with("//")
+        && next.bytes().all(|b| b.is_ascii_graphic() && b != b'\\');
+    (session_cookie(v, secret), Redirect::to(if is_own_page { next } else { "/" })).into_response()
 }
 
-pub fn required(app: &App, request: &Request) -> Response {
-    let next = if request.method().is_safe() { request.uri().path_and_query() } else { None };
-    let fields =
-        Fields { next: next.map(ToString::to_string).unwrap_or_default(), ..Fields::default() };
-    (StatusCode::UNAUTHORIZED, sign_in_card(app, &fields, None)).into_response()
-}
-
-pub async fn form(
-    State(app): State<App>,
-    demo: Option<Extension<DemoLink>>,
-    https: Option<Extension<Https>>,
-    headers: HeaderMap,
-    Query(fields): Query<Fields>,
-) -> Response {
-    match demo.is_some() && app.authenticate(&fields.code).is_ok() {
-        true => with_session(&fields.code, "/", https, &headers),
-        false if demo.is_some() => lone_card(
-            "Sign in",
-            html! { p { "Open the link that the demo printed when it started." } },
-        )
-        .into_response(),
-        false => sign_in_card(&app, &fields, None).into_response(),
+fn name_and_error(v: &View, fields: &Fields, error: Option<&Error>) -> Markup {
+    html! {
+        @if let Some(error) = error { p.error role="alert" { (v.said(error)) } }
+        label.field { span { (v.t("Name")) } input name="name" value=(fields.name) autocomplete="username" autocapitalize="none" required autofocus; }
     }
 }
 
+fn sign_in_card(v: &View, fields: &Fields, error: Option<&Error>) -> Markup {
+    let content = html! {
+        @if v.app.awaits_setup() {
+            p { (v.t("This site has no administrator yet. Open the set-up link that the server printed when it started.")) }
+        } @else {
+            form.stack method="post" action="/sign-in" {
+                input type="hidden" name="next" value=(fields.next);
+                (name_and_error(v, fields, error))
+                label.field { span { (v.t("Password")) } input name="password" type="password" autocomplete="current-password" required; }
+                button { (v.t("Sign in")) }
+            }
+        }
+    };
+    lone_card(v, v.t("Sign in"), content)
+}
+
+pub fn required(v: &View, is_page: bool) -> Response {
+    let fields =
+        Fields { next: if is_page { v.with(&[]) } else { String::new() }, ..Fields::default() };
+    (StatusCode::UNAUTHORIZED, sign_in_card(v, &fields, None)).into_response()
+}
+
+pub async fn form(v: View, demo: Option<Extension<DemoLink>>) -> Response {
+    if demo.is_some() && v.app.authenticate(v.text("code")).is_ok() {
+        return with_session(&v, v.text("code"), "/");
+    }
+    if demo.is_some()
+        && v.app
+            .people(&app::Caller::internal("demo", app::Role::Administrator))
+            .await
+            .is_ok_and(|own| own.is_empty())
+    {
+        let content = html! { p { (v.t("Open the link that the demo printed when it started.")) } };
+        return lone_card(&v, v.t("Sign in"), content).into_response();
+    }
+    sign_in_card(&v, &Fields { next: v.text("next").into(), ..Fields::default() }, None)
+        .into_response()
+}
+
 pub async fn submit(
-    State(app): State<App>,
-    https: Option<Extension<Https>>,
+    v: View,
     headers: HeaderMap,
     Form(fields): Form<Fields>,
 ) -> PageResult<Response> {
     refuse_cross_site(&headers)?;
-    Ok(match app.sign_in(&fields.name, fields.password.clone()).await {
-        Ok(secret) => with_session(&secret, &fields.next, https, &headers),
-        Err(error) => {
-            (status_of(&error), sign_in_card(&app, &fields, Some(&error))).into_response()
-        }
+    Ok(match v.app.sign_in(&fields.name, fields.password.clone()).await {
+        Ok(secret) => with_session(&v, &secret, &fields.next),
+        Err(error) => (status_of(&error), sign_in_card(&v, &fields, Some(&error))).into_response(),
     })
 }
 
-pub async fn sign_out(
-    State(app): State<App>,
-    Extension(caller): Extension<Caller>,
-    https: Option<Extension<Https>>,
-    headers: HeaderMap,
-) -> PageResult<Response> {
-    app.sign_out(&caller).await?;
-    Ok(with_session("", "/sign-in", https, &headers))
+/// A wall display asks for this every hour.
+pub async fn stay(v: View, cookies: CookieJar) -> PageResult<Response> {
+    v.app.renew_session(&v.caller).await?;
+    let cookie = cookies.get(SESSION_COOKIE).map(|own| session_cookie(&v, own.value()));
+    Ok((StatusCode::NO_CONTENT, cookie, ()).into_response())
 }
 
-fn setup_card(fields: &Fields, error: Option<&Error>) -> Markup {
-    lone_card(
-        "Create the first administrator",
-        html! {
-            @if let Some(error) = error { p.error role="alert" { (text_of(error)) } }
-            form method="post" action="/setup" {
-                input type="hidden" name="code" value=(fields.code);
-                label { "Name" input name="name" value=(fields.name) autocomplete="username" required autofocus; }
-                label {
-                    "Password, of " (MIN_PASSWORD_CHARS) " characters or more"
-                    input name="password" type="password" autocomplete="new-password" minlength=(MIN_PASSWORD_CHARS) required;
-                }
-                button { "Create and sign in" }
+pub async fn sign_out(v: View) -> PageResult<Response> {
+    v.app.sign_out(&v.caller).await?;
+    // The pages that were kept for offline use go too, and so does the push subscription.
+    Ok(([("clear-site-data", "\"storage\"")], with_session(&v, "", "/sign-in")).into_response())
+}
+
+fn setup_card(v: &View, fields: &Fields, error: Option<&Error>) -> Markup {
+    let content = html! {
+        form.stack method="post" action="/setup" {
+            input type="hidden" name="code" value=(fields.code);
+            (name_and_error(v, fields, error))
+            label.field {
+                span { (v.f("Password, of {} characters or more", &[&MIN_PASSWORD_CHARS])) }
+                input name="password" type="password" autocomplete="new-password" minlength=(MIN_PASSWORD_CHARS) required;
             }
-        },
-    )
+            button { (v.t("Create and sign in")) }
+        }
+    };
+    lone_card(v, v.t("Create the first administrator"), content)
 }
 
-pub async fn setup_form(State(app): State<App>, Query(fields): Query<Fields>) -> PageResult {
-    app.check_setup_code(&fields.code)?;
-    Ok(setup_card(&fields, None))
+pub async fn setup_form(v: View) -> PageResult {
+    v.app.check_setup_code(v.text("code"))?;
+    Ok(setup_card(&v, &Fields { code: v.text("code").into(), ..Fields::default() }, None))
 }
 
 pub async fn setup(
-    State(app): State<App>,
-    https: Option<Extension<Https>>,
+    v: View,
     headers: HeaderMap,
     Form(fields): Form<Fields>,
 ) -> PageResult<Response> {
     refuse_cross_site(&headers)?;
-    Ok(match app.set_up(&fields.code, &fields.name, fields.password.clone()).await {
-        Ok(secret) => with_session(&secret, "/", https, &headers),
-        Err(error) => (status_of(&error), setup_card(&fields, Some(&error))).into_response(),
+    Ok(match v.app.set_up(&fields.code, &fields.name, fields.password.clone()).await {
+        Ok(secret) => with_session(&v, &secret, "/"),
+        Err(error) => (status_of(&error), setup_card(&v, &fields, Some(&error))).into_response(),
     })
 }

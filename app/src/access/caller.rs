@@ -57,6 +57,11 @@ impl Caller {
             && self.scope.actions.as_ref().is_none_or(|own| own.contains(&permission))
     }
 
+    /// A person, and not a token.
+    pub fn is_signed_in(&self) -> bool {
+        matches!(self.proof, Proof::Session { .. }) && self.role.is_for_people()
+    }
+
     pub fn reaches(&self, station: &StationId) -> bool {
         self.scope.stations.as_ref().is_none_or(|own| own.contains(station))
     }

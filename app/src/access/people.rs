@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use storage::catalog::{AuditEntry, User, UserChange};
 use utoipa::ToSchema;
 
-use super::{Caller, Permission, Proof, Role, check_name};
+use super::{Caller, Permission, Role, check_name};
 use crate::{App, Error, Result};
 
 #[derive(Debug, Clone, Serialize, ToSchema)]
@@ -104,7 +104,7 @@ impl App {
         old: String,
         new: String,
     ) -> Result<()> {
-        if !matches!(caller.proof, Proof::Session { .. }) {
+        if !caller.is_signed_in() {
             return Err(Error::Forbidden("a token has no password; sign in".into()));
         }
         self.check_password(&caller.name, old).await.map_err(|error| match error {
@@ -124,7 +124,12 @@ impl App {
     ) -> Result<()> {
         let name = check_name(name)?;
         match self.catalog.change_user(name, change, entry).await? {
-            true => self.reload_access().await,
+            true => {
+                self.reload_access().await?;
+                // A lost phone must go quiet when its owner's password is changed.
+                let actor = Caller::internal(&entry.actor, Role::Administrator);
+                self.forget_phones(&actor, |_, phone| phone.person == name).await
+            }
             false if matches!(change, UserChange::Add(_)) => {
                 Err(Error::Invalid(format!("a person named {} exists", quoted(name))))
             }

@@ -132,6 +132,20 @@ impl App {
         .await
     }
 
+    /// Makes the caller's sign-in last its whole time again, for a display that nobody tends.
+    pub async fn renew_session(&self, caller: &Caller) -> Result<()> {
+        let (Proof::Session { hash, expires }, true) = (caller.proof, caller.is_signed_in()) else {
+            return Ok(());
+        };
+        let renewed = time::now() + SESSION_DAYS * time::DAY;
+        if renewed - expires < time::DAY {
+            return Ok(());
+        }
+        let entry = caller.did("stayed signed in", "on a wall display");
+        self.catalog.extend_credential(&hash, renewed, &entry).await?;
+        self.reload_access().await
+    }
+
     pub async fn sign_out(&self, caller: &Caller) -> Result<()> {
         match caller.proof {
             Proof::Session { hash, .. } => self.withdraw(hash, &caller.did("signed out", "")).await,

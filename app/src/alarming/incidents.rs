@@ -1,10 +1,11 @@
 //! Alarms that are close in time and place are one incident. It has no record of its own: its id is
 //! that of the first alarm that was found.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use alarms::{Alarm, Arrival, Severity, State};
 use model::{Millis, time::MINUTE};
+use query::Selection;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -88,6 +89,24 @@ impl App {
             ));
         }
         incidents.iter_mut().for_each(|own| own.alarms.truncate(SHOWN_ALARMS));
+        Ok(incidents)
+    }
+
+    /// With only their alarms that want attention, the most pressing first.
+    pub async fn open_incidents(
+        &self,
+        caller: &Caller,
+        selection: Selection,
+    ) -> Result<Vec<Incident>> {
+        let mut groups = BTreeMap::<i64, Vec<AlarmRecord>>::new();
+        for own in self.standing_alarms(caller, selection).await? {
+            if own.state < State::Shelved {
+                groups.entry(own.alarm.incident.unwrap_or(own.alarm.id)).or_default().push(own);
+            }
+        }
+        let mut incidents =
+            Vec::from_iter(groups.into_iter().filter_map(|own| Incident::of(own.0, own.1)));
+        incidents.sort_by_key(|own| (own.state, std::cmp::Reverse((own.severity, own.start))));
         Ok(incidents)
     }
 

@@ -23,7 +23,7 @@ use storage::catalog::{AlarmChanges, AlarmFilter};
 pub use suppressions::{NewSuppression, Suppression};
 pub use trial::{NewTrial, Trial};
 use utoipa::ToSchema;
-pub(crate) use wind::Wind;
+pub use wind::Wind;
 
 use crate::{App, Caller, Error, LIST_PAGE, Permission, Result, input, register::Register};
 
@@ -90,6 +90,11 @@ impl App {
         self.records_for(caller, &found)
             .pop()
             .ok_or_else(|| Error::NotFound(format!("there is no alarm {id}")))
+    }
+
+    /// It rises with every change to any alarm.
+    pub async fn alarm_version(&self) -> Result<i64> {
+        Ok(self.catalog.last_alarm_change().await?)
     }
 
     /// All that are not back to normal: the unanswered first, then the gravest, then the newest.

@@ -8,11 +8,9 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::Incident;
-use crate::{App, Caller, Result};
+use crate::{App, Caller, Result, situation::CALM};
 
 const BEFORE: Millis = 10 * MINUTE;
-/// m/s
-const CALM: f64 = 0.5;
 const NEAREST_VANES: usize = 5;
 const UPWIND_STATIONS: usize = 5;
 const UPWIND_DEGREES: f64 = 30.0;

@@ -46,14 +46,14 @@ pub struct CommandRecord {
 
 impl App {
     async fn orders(&self, caller: &Caller, gateway: &str, kind: &str) -> Result<Vec<OrderRow>> {
-        caller.require(Permission::Administer)?;
+        caller.require(Permission::Equip)?;
         self.gateway_row(gateway).await?;
         let mut orders = self.catalog.gateway_orders(gateway, None).await?;
         orders.retain(|order| order.kind == kind);
         Ok(orders)
     }
 
-    /// Newest first. They may hold passwords, so only administrators see them.
+    /// Newest first. They may hold passwords, so only those who look after equipment see them.
     pub async fn configurations(
         &self,
         caller: &Caller,
@@ -82,7 +82,7 @@ impl App {
 
     /// Returns the configuration's id.
     pub async fn publish(&self, caller: &Caller, gateway: &str, text: String) -> Result<i64> {
-        caller.require(Permission::Administer)?;
+        caller.require(Permission::Equip)?;
         self.gateway_row(gateway).await?;
         if text.len() > MAX_PUBLISHED_BYTES {
             return Err(Error::TooLarge(format!(
@@ -91,6 +91,17 @@ impl App {
         }
         let checked = compute(move || check_published(&text).map(|()| text)).await?;
         let text = checked.map_err(|error| Error::Invalid(error.to_string()))?;
+        let uplink = |text: &str| text.parse::<toml::Table>().ok()?.remove("uplink");
+        let published = self.configurations(caller, gateway).await?;
+        let standing =
+            published.iter().find(|own| !matches!(own.state, Trial::Rejected | Trial::RolledBack));
+        if uplink(&text) != standing.and_then(|own| uplink(&own.text))
+            && !caller.may(Permission::Administer)
+        {
+            return Err(Error::Forbidden(
+                "only an administrator may change [uplink], which says where readings go".into(),
+            ));
+        }
         self.give_order(caller, gateway, (CONFIGURATION, text), "published a configuration", "")
             .await
     }

@@ -170,16 +170,13 @@ pub(super) fn no_channel(name: &str) -> Error {
 }
 
 impl App {
-    /// The message as JSON, for each channel that wants it.
+    /// The message as JSON, for each channel and phone that wants it.
     pub(crate) fn address(&self, message: &Message) -> Vec<(String, String)> {
         let (register, json) = (self.register(), serde_json::json!(message).to_string());
-        register
-            .records
-            .channels
-            .iter()
-            .filter(|own| own.1.wants(message))
-            .map(|own| (own.0.clone(), json.clone()))
-            .collect()
+        let channels = register.records.channels.iter().filter(|own| own.1.wants(message));
+        let phones = register.records.phones.iter().filter(|own| own.1.wants(message));
+        let names = channels.map(|own| own.0).chain(phones.map(|own| own.0));
+        names.map(|name| (name.clone(), json.clone())).collect()
     }
 
     pub fn channels(&self, caller: &Caller) -> Result<Vec<ChannelRecord>> {

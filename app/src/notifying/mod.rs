@@ -1,16 +1,21 @@
-//! Messages to people and to other systems: channels, the outbox, and the three ways to send.
+//! Messages to people and to other systems: channels, the outbox, and the ways to send.
 
 mod addresses;
 mod channels;
 mod email;
 mod mqtt;
 mod outbox;
+mod phones;
+mod push;
 mod webhook;
 
 use alarms::{Event, Severity};
 pub use channels::{Channel, ChannelRecord};
 use model::time;
 pub use outbox::DeliveryRecord;
+pub(crate) use phones::Phone;
+pub use phones::{PhoneRecord, PushSubscription};
+pub(crate) use push::Key as PushKey;
 use serde::{Deserialize, Serialize};
 
 use crate::{AlarmRecord, alarming::Wind};

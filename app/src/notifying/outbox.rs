@@ -16,9 +16,9 @@ use utoipa::ToSchema;
 use super::{
     Failure, Letter, Message,
     channels::{Way, no_channel},
-    email, mqtt, webhook,
+    email, mqtt, push, webhook,
 };
-use crate::{App, Caller, Error, LIST_PAGE, Permission, Phase, Result};
+use crate::{App, Caller, Error, LIST_PAGE, Permission, Phase, Result, Role};
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 const ATTEMPT: Duration = Duration::from_secs(15);
@@ -69,30 +69,34 @@ impl From<Delivery> for DeliveryRecord {
 
 impl App {
     async fn send_letter(&self, delivery: &Delivery, is_test: bool) -> Result<(), Failure> {
-        let (register, allowed) = (self.register(), &self.file_settings.notifications.allow);
-        let channel = register
-            .records
-            .channels
-            .get(&delivery.channel)
-            .filter(|own| own.enabled || is_test)
-            .ok_or_else(|| Failure::lasting("the channel has been removed or disabled"))?;
-        let ((way, url), letter) =
-            (channel.destination().map_err(Failure::lasting)?, letter(delivery)?);
-        let send = async {
-            match way {
-                Way::Webhook => webhook::send(channel, url, &letter, allowed).await,
-                Way::Email => email::send(channel, &url, &letter, allowed).await,
-                Way::Mqtt => mqtt::send(channel, &url, &letter, allowed).await,
+        let (register, settings) = (self.register(), &self.file_settings.notifications);
+        let (records, name, letter) = (&register.records, &delivery.channel, letter(delivery)?);
+        if let Some((phone, key)) = records.phones.get(name).zip(records.push_key.as_ref()) {
+            if push::send(&phone.subscription, key, &letter, settings).await? {
+                return Ok(());
             }
-        };
-        timeout(ATTEMPT, send)
-            .await
-            .unwrap_or_else(|_| Err(Failure::passing(format!("no answer within {ATTEMPT:?}"))))
+            let caller = Caller::internal("its push service", Role::Viewer);
+            self.forget_phones(&caller, |id, _| id == name).await.map_err(Failure::passing)?;
+            return Err(Failure::lasting("the browser has given up its subscription"));
+        }
+        let channel = records.channels.get(name).filter(|own| own.enabled || is_test);
+        let channel =
+            channel.ok_or_else(|| Failure::lasting("the channel has been removed or disabled"))?;
+        let ((way, url), allowed) =
+            (channel.destination().map_err(Failure::lasting)?, &settings.allow);
+        match way {
+            Way::Webhook => webhook::send(channel, url, &letter, allowed).await,
+            Way::Email => email::send(channel, &url, &letter, allowed).await,
+            Way::Mqtt => mqtt::send(channel, &url, &letter, allowed).await,
+        }
     }
 
     /// Returns whether the message has left the outbox. A test has one attempt.
     async fn attempt(&self, delivery: &Delivery, is_test: bool) -> Result<bool> {
-        let (failure, now) = (self.send_letter(delivery, is_test).await.err(), time::now());
+        let sent = timeout(ATTEMPT, self.send_letter(delivery, is_test)).await;
+        let sent =
+            sent.unwrap_or_else(|_| Err(Failure::passing(format!("no answer within {ATTEMPT:?}"))));
+        let (failure, now) = (sent.err(), time::now());
         let (state, due) = match &failure {
             None => ("delivered", now),
             Some(own) if own.is_final || is_test || now - delivery.created_ms > GIVE_UP_AFTER => {
@@ -168,6 +172,10 @@ impl App {
     pub async fn test_channel(&self, caller: &Caller, name: &str) -> Result<DeliveryRecord> {
         caller.require(Permission::Administer)?;
         self.register().records.channels.get(name).ok_or_else(|| no_channel(name))?;
+        self.send_test(caller, name).await
+    }
+
+    pub(super) async fn send_test(&self, caller: &Caller, name: &str) -> Result<DeliveryRecord> {
         let (site, text) = (
             &self.settings().site.name,
             format!("{} is testing the channel {name}. There is no alarm.", caller.name),

@@ -92,17 +92,22 @@ pub(super) fn check(channel: &Channel) -> Result<(), String> {
 }
 
 /// Its address may hold a secret, so that is left out.
-fn unsent(error: reqwest::Error) -> Failure {
+pub(super) fn unsent(error: reqwest::Error) -> Failure {
     let error = error.without_url();
     let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |own| own.source());
     Failure::passing(causes.last().map(ToString::to_string).unwrap_or_default())
 }
 
-async fn client(channel: &Channel, url: &Url, allowed: &[IpNet]) -> Result<Client, Failure> {
+/// It reaches only the checked addresses of `url`, and follows no redirect.
+pub(super) async fn client(
+    authority: Option<&str>,
+    url: &Url,
+    allowed: &[IpNet],
+) -> Result<Client, Failure> {
     let found =
         addresses::resolve(url, url.port_or_known_default().unwrap_or_default(), allowed).await?;
-    let tls = gateway::tls::client(channel.authority.as_deref().map(str::as_bytes), time::now)
-        .map_err(Failure::lasting)?;
+    let tls =
+        gateway::tls::client(authority.map(str::as_bytes), time::now).map_err(Failure::lasting)?;
     let builder = Client::builder()
         .no_proxy()
         .redirect(redirect::Policy::none())
@@ -110,17 +115,20 @@ async fn client(channel: &Channel, url: &Url, allowed: &[IpNet]) -> Result<Clien
     builder.resolve_to_addrs(addresses::host_of(url), &found).build().map_err(unsent)
 }
 
+pub(super) fn judge(status: StatusCode) -> Result<(), Failure> {
+    let may_pass = status.is_server_error()
+        || [StatusCode::REQUEST_TIMEOUT, StatusCode::TOO_MANY_REQUESTS].contains(&status);
+    let failure = || Failure { cause: format!("it answered {status}"), is_final: !may_pass };
+    status.is_success().then_some(()).ok_or_else(failure)
+}
+
 /// DingTalk and WeCom refuse with 200, and a code in the reply.
 async fn outcome(channel: &Channel, mut reply: Response) -> Result<(), Failure> {
-    let (status, mut bytes) = (reply.status(), Vec::new());
-    if !status.is_success() {
-        let may_pass = status.is_server_error()
-            || [StatusCode::REQUEST_TIMEOUT, StatusCode::TOO_MANY_REQUESTS].contains(&status);
-        return Err(Failure { cause: format!("it answered {status}"), is_final: !may_pass });
-    }
+    judge(reply.status())?;
     if !matches!(channel.preset, Some(Preset::DingTalk | Preset::WeCom)) {
         return Ok(());
     }
+    let mut bytes = Vec::new();
     while bytes.len() < REPLY_BYTES
         && let Some(piece) = reply.chunk().await.map_err(unsent)?
     {
@@ -168,7 +176,7 @@ pub(super) async fn send(
     }
     let origin = url.origin();
     for _ in 0..=MOST_REDIRECTS {
-        let mut request = client(channel, &url, allowed)
+        let mut request = client(channel.authority.as_deref(), &url, allowed)
             .await?
             .post(url.clone())
             .header(header::CONTENT_TYPE, "application/json");

@@ -78,7 +78,7 @@ pub struct OverlayRecord {
 }
 
 impl OverlayKind {
-    fn permission(self) -> Permission {
+    pub fn permission(self) -> Permission {
         match self {
             Self::Calibration => Permission::Calibrate,
             Self::Invalidation | Self::Confirmation => Permission::Validate,
@@ -86,7 +86,7 @@ impl OverlayKind {
         }
     }
 
-    fn flag(self) -> Option<Flag> {
+    pub fn flag(self) -> Option<Flag> {
         match self {
             Self::Invalidation => Some(Flag::Invalid),
             Self::Maintenance => Some(Flag::Maintenance),

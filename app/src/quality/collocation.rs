@@ -64,17 +64,17 @@ pub struct Collocation {
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Comparison {
     #[schema(value_type = String)]
-    station: StationId,
+    pub station: StationId,
     /// The one that measured throughout. A correction then follows it to other stations.
     #[schema(value_type = Option<String>)]
-    device: Option<StationId>,
+    pub device: Option<StationId>,
     /// Periods in which both the sensor and the reference were 75% complete.
-    pairs: usize,
+    pub pairs: usize,
     /// Null with under three pairs, or if either never varied.
-    fit: Option<Fit>,
+    pub fit: Option<Fit>,
     /// The correction, `true = gain × raw + offset`. Null if the fit is too poor for one.
-    gain: Option<f64>,
-    offset: Option<f64>,
+    pub gain: Option<f64>,
+    pub offset: Option<f64>,
 }
 
 type Averages = BTreeMap<StationId, (Unit, Vec<(Millis, f64)>)>;

@@ -47,11 +47,11 @@ pub struct Visit {
 #[derive(Debug, Serialize, ToSchema)]
 pub struct CalibrationDue {
     #[schema(value_type = String)]
-    quantity: Quantity,
+    pub quantity: Quantity,
     /// Of the sensor that is there now.
-    last: Option<i64>,
+    pub last: Option<i64>,
     /// Counted from that, or else from its install. Null if neither is known.
-    due: Option<i64>,
+    pub due: Option<i64>,
 }
 
 fn is_gas(quantity: &Quantity) -> bool {
@@ -125,7 +125,9 @@ impl CalibrationDue {
     fn symptom(&self, now: Millis) -> Option<Symptom> {
         let (left, quantity) = (self.due? - now, &self.quantity);
         let (weight, when) = match left {
+            ..0 if left > -2 * DAY => (20, "has just become overdue".into()),
             ..0 => (20, format!("is {} days overdue", -left / DAY)),
+            _ if left < 2 * DAY => (5, "is due within 2 days".into()),
             0..DUE_SOON => (5, format!("is due in {} days", left / DAY)),
             _ => return None,
         };

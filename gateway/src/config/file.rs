@@ -27,6 +27,9 @@ pub struct File {
     pub threshold: Vec<Spanned<Threshold>>,
     #[serde(default)]
     pub program: Vec<Spanned<Program>>,
+    /// Each is read when a device names it.
+    #[serde(default, rename = "profiles")]
+    _profiles: BTreeMap<String, toml::Table>,
 }
 
 impl File {

@@ -5,7 +5,10 @@ use std::{
     fs,
     ops::Range,
     path::{Component, Path, PathBuf},
-    sync::atomic::{AtomicBool, Ordering},
+    sync::{
+        OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use protocols::Profile;
@@ -17,6 +20,7 @@ pub struct TomlFile {
     path: PathBuf,
     text: String,
     origin: Origin,
+    profiles: OnceLock<Option<toml::Value>>,
 }
 
 enum Origin {
@@ -37,7 +41,7 @@ impl TomlFile {
 
     /// For text that did not come from `path`, but whose relative paths start beside it.
     pub fn new(path: &Path, text: String) -> Self {
-        Self { path: path.into(), text, origin: Origin::Local }
+        Self { path: path.into(), text, origin: Origin::Local, profiles: OnceLock::new() }
     }
 
     pub(crate) fn published(&self, text: &str) -> Self {
@@ -97,11 +101,16 @@ impl TomlFile {
             .map_err(|error| format!("cannot read {}: {error}", path.display()))
     }
 
-    /// A built-in profile's name, or the path of a `.toml` file.
+    /// The name of one under `[profiles]` or of a built-in one, or the path of a `.toml` file.
     pub fn profile(&self, name: &str) -> Result<Profile, String> {
-        let profile = match name.to_lowercase().ends_with(".toml") {
-            true => Profile::from_toml(name, &self.read_beside(name.as_ref())?),
-            false => Profile::built_in(name),
+        let own =
+            self.profiles.get_or_init(|| self.text.parse::<toml::Table>().ok()?.remove("profiles"));
+        let profile = match own.as_ref().and_then(|all| all.get(name)?.as_table()) {
+            Some(table) => Profile::from_toml(name, &table.to_string()),
+            None if name.to_lowercase().ends_with(".toml") => {
+                Profile::from_toml(name, &self.read_beside(name.as_ref())?)
+            }
+            None => Profile::built_in(name),
         };
         profile.map_err(|invalid| invalid.0)
     }

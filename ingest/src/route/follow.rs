@@ -104,8 +104,18 @@ pub struct Follower {
     calls: FuturesUnordered<BoxFuture<'static, (Slots, Vec<Step>)>>,
 }
 
+/// `SLOTS.SEQUENCE-...`, in hexadecimal.
+pub(super) fn position_of(seen: &Marks) -> String {
+    let mut groups = BTreeMap::<i64, u64>::new();
+    for (slot, &sequence) in seen.iter().enumerate().filter(|seen| *seen.1 >= 0) {
+        *groups.entry(sequence).or_default() |= 1 << slot;
+    }
+    Vec::from_iter(groups.iter().map(|(sequence, slots)| format!("{slots:x}.{sequence:x}")))
+        .join("-")
+}
+
 /// A position that cannot be read is as good as one that is too old.
-fn parse_position(text: &str) -> Marks {
+pub(super) fn parse_position(text: &str) -> Marks {
     let mut seen = [UNKNOWN; SLOTS];
     let part = |part: &str| {
         let (slots, sequence) = part.split_once('.')?;
@@ -132,14 +142,9 @@ impl Ingest {
 }
 
 impl Follower {
-    /// Of the last update returned: `SLOTS.SEQUENCE-...`, in hexadecimal.
+    /// Of the last update returned.
     pub fn position(&self) -> String {
-        let mut groups = BTreeMap::<i64, u64>::new();
-        for (slot, &sequence) in self.seen.iter().enumerate().filter(|seen| *seen.1 >= 0) {
-            *groups.entry(sequence).or_default() |= 1 << slot;
-        }
-        Vec::from_iter(groups.iter().map(|(sequence, slots)| format!("{slots:x}.{sequence:x}")))
-            .join("-")
+        position_of(&self.seen)
     }
 
     /// Safe to cancel. While some slots cannot be reached the others go on, and those catch up.

@@ -1,5 +1,6 @@
 //! Gets each part of a request to the owner of its slots.
 
+mod changes;
 mod follow;
 mod peers;
 mod questions;

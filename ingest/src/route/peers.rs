@@ -7,6 +7,7 @@ use reqwest::{Certificate, Client, StatusCode, redirect};
 
 use super::{
     Aggregates, Latest, Readings, Request,
+    changes::Changed,
     follow::{Newest, Next},
     read::{Ask, UsualGaps},
     retract::Retract,
@@ -97,6 +98,7 @@ impl Ingest {
             UsualGaps::NAME => self.answer_as::<UsualGaps>(body).await,
             Retract::NAME => self.answer_as::<Retract>(body).await,
             Newest::NAME => self.answer_as::<Newest>(body).await,
+            Changed::NAME => self.answer_as::<Changed>(body).await,
             Next::NAME => self.answer_as::<Next>(body).await,
             _ => None,
         }

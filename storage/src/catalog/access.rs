@@ -136,6 +136,18 @@ impl Catalog {
         transaction.commit().await
     }
 
+    pub async fn extend_credential(
+        &self,
+        hash: &[u8],
+        expires: Millis,
+        entry: &AuditEntry,
+    ) -> Result<()> {
+        let mut transaction = self.audited(entry, Some(Subject::Access)).await?;
+        let extend = "UPDATE credentials SET expires_ms = $2 WHERE hash = $1";
+        transaction.write(extend, values![hash, expires]).await?;
+        transaction.commit().await
+    }
+
     pub async fn remove_credential(&self, hash: &[u8], entry: &AuditEntry) -> Result<()> {
         let mut transaction = self.audited(entry, Some(Subject::Access)).await?;
         transaction.write("DELETE FROM credentials WHERE hash = $1", values![hash]).await?;

@@ -192,7 +192,9 @@ impl Shard {
         for ((write, part), admitted) in parts.zip(&group.admitted) {
             let station =
                 admitted.station.unwrap_or_else(|| state.number_or_insert(write.station(part)));
-            write.blocks(part).for_each(|(extent, block)| state.append(station, extent, block));
+            write
+                .blocks(part)
+                .for_each(|(extent, block)| state.append(commit.sequence, station, extent, block));
             state.learn(station, write.tips(part));
         }
         state.sequence = commit.sequence;

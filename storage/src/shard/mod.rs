@@ -17,6 +17,7 @@
 mod admit;
 mod chunk;
 mod commit;
+mod history;
 mod journal;
 mod pace;
 mod plan;

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Sealing, Shard,
-    chunk::NewChunk,
+    chunk::{Blob, NewChunk},
     plan::{Origin, Piece},
     search,
     sql::{self, Replacement},
@@ -65,6 +65,8 @@ struct Remains {
     replaced: Vec<i64>,
     chunks: Vec<NewChunk>,
     retracted: u64,
+    /// The first and last time of each chunk that has lost some.
+    touched: Vec<(Millis, Millis)>,
 }
 
 impl Remains {
@@ -72,7 +74,7 @@ impl Remains {
         &mut self,
         codec: &mut Codec,
         station: &StationId,
-        (id, bytes): (i64, usize),
+        (id, chunk): (i64, &Blob),
         table: &Table,
         what: &Retraction,
     ) {
@@ -86,11 +88,12 @@ impl Remains {
         if gone > 0 {
             self.retracted += gone as u64;
             self.replaced.push(id);
+            self.touched.push((chunk.first, chunk.last));
             self.chunks.extend(
                 (!times.is_empty()).then(|| NewChunk::new(codec, station, &times, &columns)),
             );
         }
-        let largest = self.chunks.last().map_or(0, |chunk| chunk.data.len()).max(bytes);
+        let largest = self.chunks.last().map_or(0, |chunk| chunk.data.len()).max(chunk.bytes.len());
         times.last().inspect(|&&last| self.saved.note_chunk(last, largest));
     }
 }
@@ -157,7 +160,7 @@ impl Shard {
                     .open(chunk.open(station.as_str())?)
                     .and_then(|block| block.read_all(&mut table).map(drop));
                 read.map_err(|cause| chunk.damage(station.as_str(), cause))?;
-                remains.take_in(&mut codec, station, (*id, chunk.bytes.len()), &table, what);
+                remains.take_in(&mut codec, station, (*id, chunk), &table, what);
             }
         }
         Ok(remains)
@@ -167,7 +170,7 @@ impl Shard {
         &self,
         number: usize,
         station: &StationId,
-        Remains { mut saved, replaced, chunks, .. }: Remains,
+        Remains { mut saved, replaced, chunks, touched, .. }: Remains,
     ) -> Result<()> {
         let _no_commit = self.committing.lock().await;
         let (head, mut tips) = (self.state().stations[number].head.clone(), Vec::new());
@@ -180,6 +183,9 @@ impl Shard {
             tips.extend(table.columns().map(Tip::of));
         }
         saved.sealed_through = self.state().stations[number].saved.sealed_through;
+        saved.history = self.state().stations[number].saved.history.clone();
+        // It has no number of its own, so it counts as part of the next commit.
+        touched.iter().for_each(|own| saved.history.note(self.sequence() + 1, own.0, own.1));
         let replacement =
             Replacement { station, saved: &saved, replaced: &replaced, chunks: &chunks };
         sql::save_sealed(&self.database, self.hold, &[replacement])

@@ -129,7 +129,8 @@ impl Shard {
             && let Some(&number) = due.split_off_first()
         {
             let station = &state.stations[number];
-            let saved = Saved { sealed_through: state.sequence, ..station.saved.clone() };
+            let mut saved = Saved { sealed_through: state.sequence, ..station.saved.clone() };
+            saved.history.note_sealed(&station.head);
             let head = station.head.clone();
             let piece = |(at, (extent, _))| Piece { extent, origin: Origin::Head(at) };
             let pieces = head.blocks().enumerate().map(piece).collect();
@@ -177,6 +178,7 @@ impl Shard {
             state.head_bytes -= job.head.memory();
             station.head.drop_oldest(job.head.len());
             station.saved.sealed_through = job.saved.sealed_through;
+            station.saved.history = job.saved.history;
             station.saved.note_chunk(job.saved.sealed_until, job.saved.largest_chunk);
             for (guess, (tip, pace)) in job.saved.tips.iter().zip(job.saved.paces).enumerate() {
                 if let Ok(at) = station.saved.position(&tip.quantity, guess) {

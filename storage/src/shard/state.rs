@@ -7,10 +7,11 @@ use model::{
     Millis, Point, Quantity, Slots, StationId, Unit,
     envelope::{self, Unreadable},
     quoted,
+    time::EARLIEST,
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Commit, pace::Pace};
+use super::{Commit, history::History, pace::Pace};
 use crate::{
     Damage,
     codec::block::{Column, Extent},
@@ -56,6 +57,9 @@ pub struct Saved {
     pub tips: Vec<Tip>,
     /// Of each series' sealed points. Apart from the tips, since only those are read by every write.
     pub paces: Vec<Pace>,
+    /// It is stored after the rest, and only by versions that keep one.
+    #[serde(skip)]
+    pub history: History,
 }
 
 /// What some points of a series tell about the whole of it.
@@ -103,6 +107,8 @@ pub struct Head {
     /// Each block's period and weight (an [`Extent`], unpadded), and where it ends in `bytes`.
     index: Vec<(Millis, Millis, u32, u32)>,
     newest: Millis,
+    /// Of the last commit that added to it.
+    pub sequence: i64,
 }
 
 /// Doubling, as a `Vec` does by itself, would leave up to half of the head's memory unused.
@@ -207,7 +213,14 @@ impl Saved {
     }
 
     pub fn decode(station: &str, bytes: &[u8]) -> Result<(StationId, Saved), Damage> {
-        let decoded = envelope::decode::<(StationId, Saved)>(bytes);
+        let without_history = |_| {
+            let ((id, saved), mut history) =
+                (envelope::decode::<(StationId, Saved)>(bytes)?, History::default());
+            history.note(saved.sealed_through, EARLIEST, saved.sealed_until.max(EARLIEST));
+            Ok((id, saved, history))
+        };
+        let decoded = envelope::decode(bytes).or_else(without_history);
+        let decoded = decoded.map(|(id, saved, history)| (id, Saved { history, ..saved }));
         let own = |saved: (StationId, _)| match saved.0.as_str() == station {
             true => Ok(saved),
             false => Err(Unreadable::Malformed),
@@ -217,7 +230,7 @@ impl Saved {
     }
 
     pub fn encode(&self, station: &StationId) -> Vec<u8> {
-        envelope::encode(&(station, self))
+        envelope::encode(&(station, self, &self.history))
     }
 }
 
@@ -229,6 +242,7 @@ impl Default for Saved {
             largest_chunk: 0,
             tips: Vec::new(),
             paces: Vec::new(),
+            history: History::default(),
         }
     }
 }
@@ -259,10 +273,11 @@ impl State {
 
     /// Makes a committed block visible.
     #[inline]
-    pub fn append(&mut self, station: usize, extent: Extent, block: &[u8]) {
+    pub fn append(&mut self, sequence: i64, station: usize, extent: Extent, block: &[u8]) {
         let head = &mut self.stations[station].head;
         self.head_bytes -= head.memory();
         head.push(extent, block);
+        head.sequence = sequence;
         self.head_bytes += head.memory();
         self.longest_head = self.longest_head.max(head.len());
     }
@@ -289,7 +304,7 @@ impl State {
             |id, extent, block, table| {
                 let station = self.number_or_insert(id);
                 if commit.sequence > self.stations[station].saved.sealed_through {
-                    self.append(station, extent, block);
+                    self.append(commit.sequence, station, extent, block);
                     self.learn(station, &Vec::from_iter(table.columns().map(Tip::of)));
                 }
             },

@@ -1,0 +1,8 @@
+//! What the pages are made of.
+
+pub mod form;
+pub mod layout;
+pub mod list;
+pub mod period;
+pub mod status;
+pub mod text;

@@ -1,0 +1,128 @@
+//! Loading a file, after a look at how it is understood.
+
+use app::{ImportReport, ImportState, Permission};
+use axum::extract::Request;
+use maud::{Markup, html};
+use mobile_api::ApiError;
+use model::Unit;
+
+use crate::{
+    parts::{
+        layout::{Page, PageResult},
+        list::tile,
+        text::percent,
+    },
+    view::{View, api},
+};
+
+const SHOWN_LINES: usize = 10;
+
+fn report(v: &View, report: &ImportReport, is_preview: bool) -> Markup {
+    let (file, problems) =
+        (&report.file, [&report.file.skipped, &report.conflicts, &report.refused]);
+    let columns = file
+        .columns
+        .iter()
+        .map(|own| html! { tr { td { (own.name) } td { (v.language.composed(&own.read_as)) } } });
+    let readings = report.preview.iter().map(|own| html! {
+        tr {
+            td.when { (own.station) } td.when { (own.quantity) } td.when { (v.time(own.time)) }
+            td.number { (own.value.map_or("–".into(), |own| own.to_string())) " " (own.unit.parse().map_or("", Unit::symbol)) }
+            td.when { (v.flag(own.flag)) }
+        }
+    });
+    html! {
+        h2.strong { (v.t(if is_preview { "Preview: nothing has been stored yet" } else { "The file has been imported" })) }
+        @for obstacle in &file.obstacles { p.error role="alert" { (v.said(obstacle)) } }
+        div.values.wide {
+            @match report.stations {
+                Some((all, changed)) => { (tile(v.t("Stations"), all, "")) (tile(v.t("New or changed"), changed, "")) },
+                None if is_preview => { (tile(v.t("Readings"), file.readings, "")) (tile(v.t("Empty cells"), file.missing, "")) },
+                None => {
+                    (tile(v.t("Stored"), report.stored, "")) (tile(v.t("Already there"), report.repeated, ""))
+                    (tile(v.t("Conflicts"), report.conflicts.count, "")) (tile(v.t("Refused"), report.refused.count, ""))
+                },
+            }
+            (tile(v.t("Unreadable"), file.skipped.count, ""))
+        }
+        @if !file.notes.is_empty() || problems.iter().any(|own| own.count > 0) {
+            ul.prose {
+                @for note in &file.notes { li { (v.said(note)) } }
+                @for own in problems.iter().flat_map(|own| own.listed.iter().take(SHOWN_LINES)) { li { b { (v.f("Line {}", &[&own.line])) } ": " (v.said(&own.cause)) } }
+            }
+        }
+        @if is_preview {
+            div.columns.two {
+                (v.table(&["Column", "Read as"], columns, "No column was recognised."))
+                @if report.stations.is_none() { (v.table(&["Station", "Quantity", "Time", "#Value", "Flag"], readings, "No readings")) }
+            }
+            @if file.obstacles.is_empty() { p { button formaction="/import" { (v.t("Import")) } } }
+        }
+    }
+}
+
+pub async fn receive(v: View, request: Request) -> Result<Markup, ApiError> {
+    Ok(report(
+        &v,
+        &mobile_api::receive_import(&v.app, &v.caller, request).await?,
+        v.text("dry_run") == "true",
+    ))
+}
+
+fn form(v: &View) -> Markup {
+    let choice = |label, name, choices: [(&'static str, &'static str); 2]| {
+        v.field(label, name)
+            .select(choices.map(|(value, name)| (value, v.t(name))))
+            .hint("As the file shows")
+    };
+    let rare = html! { div.fields {
+        (choice("Dates", "date_order", [("dmy", "Day first"), ("mdy", "Month first")]))
+        (choice("Decimal mark", "decimal", [("point", "Point"), ("comma", "Comma")]))
+        (choice("A row's time", "stamps", [("start", "Starts its period"), ("end", "Ends its period")]))
+        (choice("Rows with the same time", "repeats", [("first", "Take the first"), ("keep", "Keep all")]))
+        (choice("The hour that autumn repeats", "repeated_hour", [("first", "Its first pass"), ("second", "Its second pass")]))
+        (v.field("Sheet", "sheet")) (v.field("Column of times", "time_column")) (v.field("Column of stations", "station_column"))
+        (v.field("Read only these columns", "column").chips([""; 0]).hint("Such as H2S 1=h2s_ppb"))
+        (v.field("Leave these columns out", "skip").chips([""; 0]))
+        (v.field("Cells that mean no value", "missing").chips([""; 0]))
+    } };
+    let fields = html! {
+        (v.field("File: CSV, text or Excel", "_file").kind("file").required())
+        (v.field("Station", "station").station().hint("As the file shows"))
+        (v.field("Time zone", "tz").suggest("zones").hint("As the file shows"))
+        (v.field("Unit of the gases", "unit").select(Unit::all().filter(|own| own.is_concentration()).map(|own| (own.name(), own.symbol()))).hint("As the file shows"))
+        button.quiet data-on-change { (v.t("Preview")) }
+        div.wide { (v.drawer("More options", rare)) }
+    };
+    html! {
+        (v.form("POST", "/import?dry_run=true").around("card fields", fields)) (v.station_suggestions())
+        datalist #zones { option value=(v.zone()) {} option value="UTC" {} }
+    }
+}
+
+pub async fn page(v: View) -> PageResult {
+    v.caller.require(Permission::Write)?;
+    let imports = v.app.imports(&v.caller, v.one("before")?).await?;
+    let rows = imports.iter().map(|own| html! {
+        tr.faded[own.state == ImportState::Undone] id={ "import-" (own.id) } {
+            td.when { (v.time(own.started)) } td { (own.name) } td { (own.author) } td.number { (own.stored) }
+            td.when { (v.word(own.state)) @if own.state == ImportState::Running { " " (percent(own.progress)) } }
+            td { @if v.may(Permission::Validate) && matches!(own.state, ImportState::Done | ImportState::Interrupted) {
+                (v.form("DELETE", api(&[&"imports", &own.id])).asking("Take out every reading that this import stored?").done("Readings taken out: {}", "retracted").button("Undo"))
+            } }
+        }
+    });
+    let content = html! {
+        @if !v.is_refresh() { (form(&v)) }
+        h2.strong { (v.t("Earlier imports")) }
+        div.stack #imports data-live {
+            (v.table(&["When", "File", "By", "#Stored", "State", "Action"], rows, "Nothing has been imported."))
+            (v.older(imports.len(), app::LIST_PAGE as usize, imports.last().map(|own| own.id.into())))
+        }
+    };
+    Ok(Page::new(&v, v.t("Import"))
+        .about(v.t("Readings, or a table of stations."))
+        .live()
+        .render(content)
+        .await)
+}
