@@ -12,6 +12,7 @@ mod history;
 mod link;
 mod load;
 mod mqtt;
+mod pages;
 mod quality;
 mod replicated;
 mod servers;
@@ -72,6 +73,15 @@ async fn main() {
     }
     if wanted("alarm") {
         alarms::write_to_alarm().await;
+    }
+    if wanted("charts") {
+        pages::a_year_against_a_day().await;
+    }
+    if wanted("overview") {
+        pages::overview_of_small_and_large_sites().await;
+    }
+    if wanted("pages") {
+        pages::ingest_under_open_pages().await;
     }
     if wanted("real") {
         history::real_series().await;

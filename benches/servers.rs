@@ -151,7 +151,11 @@ impl Connection {
             body.len()
         );
         let head = format!("{method} {path} HTTP/1.1\r\n{headers}\r\n\r\n");
-        self.0.write_all(&[head.as_bytes(), body].concat()).await.unwrap();
+        self.exchange(&[head.as_bytes(), body].concat()).await
+    }
+
+    pub async fn exchange(&mut self, request: &[u8]) -> (u16, Vec<u8>) {
+        self.0.write_all(request).await.unwrap();
         let (status, mut length) = (self.line().await[9..12].parse().unwrap(), 0);
         loop {
             match self.line().await.split_once(": ") {

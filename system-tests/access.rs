@@ -16,19 +16,13 @@ fn every_route_but_health_and_sign_in_is_closed() {
             .keys()
             .map(move |method| (method.to_uppercase(), route.clone()))
     });
-    let others = [
-        "/",
-        "/station?id=a",
-        "/refusals",
-        "/gateways",
-        "/gateway?name=a",
-        "/tokens",
-        "/audit",
-        "/api/v1/openapi.json",
-        "/unknown",
-    ];
-    let routes: Vec<_> =
-        documented.chain(others.map(|route| ("GET".into(), route.into()))).collect();
+    let others = "/ /wall /stations /station?id=a /explore /explain /compliance /limits /limit /alarms /incidents \
+                  /incident /rules /rule /checks /corrections /correct /calibrate /collocation /import /fleet /visit \
+                  /labels /station/edit /install /devices /device /gateways /gateway?name=a /refusals /site /people \
+                  /tokens /messages /audit /cluster /account /pulse /sentence /api/v1/openapi.json /unknown";
+    let routes: Vec<_> = documented
+        .chain(others.split_whitespace().map(|route| ("GET".into(), route.into())))
+        .collect();
     assert!(routes.len() > 20);
     for (method, route) in routes {
         let request = || server.anonymous(method.parse().unwrap(), &route);

@@ -19,6 +19,7 @@ mod meaning;
 mod mistakes;
 mod notices;
 mod people;
+mod phone;
 mod reading;
 mod tools;
 mod writing;

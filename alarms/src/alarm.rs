@@ -127,6 +127,12 @@ impl Books {
 }
 
 impl Alarm {
+    /// How far its peak went past the level.
+    pub fn excess(&self) -> f64 {
+        let level = self.above.or(self.below);
+        self.episode.peak.zip(level).map_or(0.0, |(peak, level)| (peak - level).abs())
+    }
+
     /// 53 bits, which JavaScript holds exactly.
     pub fn id_of(watch: &Watch, subject: &str, onset: Millis) -> i64 {
         let hash = Sha256::digest(format!("{}\0{}\0{subject}\0{onset}", watch.id, watch.revision));

@@ -79,9 +79,16 @@ impl App {
     ) -> Result<Changes> {
         let (selection, register) = (caller.narrow(selection)?, self.register());
         let (position, version) = since.and_then(|own| own.split_once('~')).unwrap_or_default();
-        let version = version.parse().ok().filter(|own| (0..=register.version).contains(own));
+        // It changes every converted reading.
+        let celsius = format!("~{}", selection.reference_temperature);
+        let version = version
+            .strip_suffix(&celsius)
+            .unwrap_or_default()
+            .parse()
+            .ok()
+            .filter(|own| (0..=register.version).contains(own));
         let (position, written) = self.ingest.changes(&selection, position).await?;
-        let cursor = format!("{position}~{}", register.version);
+        let cursor = format!("{position}~{}{celsius}", register.version);
         let Some((mut periods, version)) = written.zip(version) else {
             return Ok(Changes { cursor, reset: true, changes: Vec::new() });
         };

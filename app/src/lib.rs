@@ -70,7 +70,7 @@ pub use protocols::line_protocol::Precision;
 pub use public::PublicPage;
 pub use quality::{Collocation, CollocationStudy, Explanation, NewCorrection, Suggestion, Visit};
 pub use query::Sink;
-pub use reading::SHORTEST_SILENCE;
+pub use reading::{MISSED_REPORTS, SHORTEST_SILENCE};
 pub use settings::{AlarmSettings, Limits, Notifications, Settings, Site};
 pub use site_plan::{Edges, MOST_PLAN_BYTES, SitePlan};
 pub use situation::{Boundary, Health, SiteWind, Status, bands};

@@ -12,7 +12,7 @@ const PAGE_ROWS: usize = 250_000;
 const WAIT_FOR_SEAT: std::time::Duration = std::time::Duration::from_secs(30);
 
 /// A series is silent once it has missed this many reports.
-const MISSED_REPORTS: Millis = 3;
+pub const MISSED_REPORTS: Millis = 3;
 /// No series is silent sooner.
 pub const SHORTEST_SILENCE: Millis = MISSED_REPORTS * MINUTE;
 

@@ -44,7 +44,9 @@ async fn respond(mut download: Download, name: &str, kind: &str) -> Result<Respo
 
 /// Readings, or with `step` their statistics, as a file.
 #[utoipa::path(get, path = "/api/v1/export", tag = "files", params(Parameters),
-    responses((status = 200, content_type = "application/octet-stream"), (status = "default", body = Problem)))]
+    responses((status = 200, content((String = "text/csv"), (String = "application/vnd.apache.parquet"),
+        (String = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"))),
+    (status = "default", body = Problem)))]
 pub async fn export(
     Call(app, caller): Call,
     uri: Uri,

@@ -136,6 +136,10 @@ fn document() -> openapi::OpenApi {
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("token", bearer);
     document.security = Some(vec![SecurityRequirement::new("token", Vec::<String>::new())]);
+    let unchanged = openapi::Response::new("It still has the ETag that If-None-Match names");
+    for get in document.paths.paths.values_mut().filter_map(|own| own.get.as_mut()) {
+        get.responses.responses.insert("304".into(), unchanged.clone().into());
+    }
     document
 }
 

@@ -1,5 +1,8 @@
 use app::{App, Caller, StationDetails, Stay};
-use axum::Json;
+use axum::{
+    Json,
+    http::{HeaderMap, header},
+};
 use model::StationId;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -51,14 +54,21 @@ pub async fn get(Call(app, caller): Call, Path(id): Path<StationId>) -> Reply<St
     Ok(Json(Station::of(&app, &caller, app.station(&caller, &id)?)))
 }
 
-/// Creates a station, or replaces its details.
+/// Creates a station, or replaces its details. With `If-None-Match: *` it only creates one.
 #[utoipa::path(put, path = "/api/v1/stations/{id}", tag = "stations", operation_id = "save_station",
     params(("id" = String, Path)), request_body = StationDetails,
     responses((status = 200, body = Station), (status = "default", body = Problem)))]
 pub async fn put(
     Call(app, caller): Call,
     Path(id): Path<StationId>,
+    headers: HeaderMap,
     Body(details): Body<StationDetails>,
 ) -> Reply<Station> {
+    if headers.contains_key(header::IF_NONE_MATCH) && app.station(&caller, &id).is_ok() {
+        let id = model::quoted(id.as_str());
+        return Err(
+            model::Invalid(format!("the station {id} exists; edit it on its own page")).into()
+        );
+    }
     Ok(Json(Station::of(&app, &caller, app.save_station(&caller, id, details).await?)))
 }

@@ -122,6 +122,10 @@ async fn equip(app: &App, admin: &Caller, site: &Site) -> Result<()> {
     };
     let installs: Vec<_> =
         serde_json::from_value(site.stations.iter().enumerate().map(install).collect())?;
+    for app::NewInstall { device, .. } in &installs {
+        let details = serde_json::from_value(json!({"profile": "airshed-station"}))?;
+        app.save_device(admin, device, details).await?;
+    }
     app.install(admin, &installs).await?;
     let limit = json!({"name": "H₂S permit", "quantity": "h2s", "value": 0.06, "unit": "mg/m3",
         "period": "1h", "source": "An example for the demo"});

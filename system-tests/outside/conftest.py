@@ -3,10 +3,11 @@ import shutil
 from pathlib import Path
 
 import pytest
+from console import DESKTOP, PASSWORD
 from harness import Process, Server, eventually, free_port, is_listening, run
 from playwright.sync_api import expect, sync_playwright
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=int(os.environ.get("T", 60_000)))
 
 
 @pytest.fixture
@@ -55,23 +56,36 @@ def chromium():
 
 
 @pytest.fixture
-def browser(chromium):
-    """A page that fails the test if its script throws or breaks the security policy."""
-    page, errors = chromium.new_page(viewport={"width": 1360, "height": 900}), []
-    page.on("pageerror", errors.append)
-    page.on("console", lambda note: "Security Policy" in note.text and errors.append(note.text))
-    yield page
-    page.close()
+def open_browser(chromium):
+    """Opens a page that fails the test if its script throws or breaks the security policy."""
+    contexts, errors = [], []
+
+    def open_browser(**options):
+        contexts.append(chromium.new_context(**{**DESKTOP, **options}))
+        page = contexts[-1].new_page()
+        page.on("pageerror", errors.append)
+        page.on("console", lambda note: "Security Policy" in note.text and errors.append(note.text))
+        page.on("dialog", lambda own: own.accept() if own.type == "confirm" else errors.append(own))
+        return page
+
+    yield open_browser
+    for context in contexts:
+        context.close()
     assert not errors
+
+
+@pytest.fixture
+def browser(open_browser):
+    return open_browser()
 
 
 @pytest.fixture
 def page(browser, server):
     """Signed in as the server's first administrator."""
     browser.goto(server.setup_link)
-    browser.get_by_label("Name").fill("officer")
-    browser.get_by_label("Password").fill("a long password")
-    browser.get_by_role("button").click()
+    browser.get_by_label("Name").fill("owner")
+    browser.get_by_label("Password").fill(PASSWORD)
+    browser.get_by_role("button", name="Create and sign in").click()
     expect(browser.get_by_role("heading", name="Overview")).to_be_visible()
     return browser
 

@@ -71,7 +71,7 @@ def cluster(tmp_path_factory):
 def test_the_api_tests_pass_on_a_cluster(cluster):
     suites = ["writing::", "reading::", "aggregates::", "field::", "management::", "access::every"]
     suites += ["files::", "calibration::", "installs::", "limits::", "people::", "meaning::"]
-    suites += ["alarms::", "notices::"]
+    suites += ["alarms::", "notices::", "phone::"]
     command = ["cargo", "test", "--locked", "--test", "system", "--", *suites]
     environment = {**os.environ, "AIRSHED_TEST_CLUSTER": str(cluster.data)}
     done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
@@ -145,7 +145,7 @@ def test_a_sign_in_and_an_open_page_outlive_a_node(cluster, browser):
     browser.goto(cluster.process.says("/setup?code=").split()[-1])
     browser.get_by_label("Name").fill("officer")
     browser.get_by_label("Password").fill("a long password")
-    browser.get_by_role("button").click()
+    browser.get_by_role("button", name="Create and sign in").click()
     expect(browser.get_by_role("heading", name="Overview")).to_be_visible()
     other = Api(nodes["master-1"]["url"])
     other.write("air,station=north nh3=1")

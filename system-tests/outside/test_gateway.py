@@ -64,10 +64,8 @@ def test_a_technician_runs_a_gateway_from_the_browser(server, page, start, tmp_p
     page.get_by_label("Name").fill("<b>mast</b>")
     page.get_by_role("button", name="Make an enrolment code").click()
     file, mqtt = tmp_path / "gateway.toml", free_port()
-    uplink = (
-        f"server = '{server.url}'\nroll_back_after = '8s'\n{page.locator('#secret').inner_text()}"
-    )
-    file.write_text(f"spool = 'spool'\n[uplink]\n{uplink}")
+    expect(page.locator("#secret")).to_contain_text("enrolment_code")
+    file.write_text(page.locator("#secret").inner_text() + "\nroll_back_after = '8s'")
     start(*GATEWAY, "--config", file)
     expect(page.get_by_role("table")).to_contain_text("Working")
 
@@ -88,7 +86,7 @@ def test_a_technician_runs_a_gateway_from_the_browser(server, page, start, tmp_p
     page.get_by_text("Admit…").click()
     page.get_by_label("Shift times by").fill("-3652d")
     page.get_by_role("button", name="Admit").click()
-    expect(page.get_by_role("status")).to_contain_text("Admitted 1 reading")
+    expect(page.locator("#toast")).to_contain_text("Readings admitted: 1")
     assert server.values("north", "nh3") == [3]
 
 

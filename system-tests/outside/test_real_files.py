@@ -43,9 +43,9 @@ def test_years_of_readings_pass_through_whole(real_files, server, page, file, qu
 
     page.locator(".tiles a").click()
     for span in ["Hour", "Day", "Week", "Month", "Year"]:
-        page.get_by_role("link", name=span).click()
+        page.get_by_role("link", name=span, exact=True).click()
         expect(page.locator(".chart svg polygon").first).to_be_attached()
-        expect(page.locator(".chart svg")).to_be_visible()
+        expect(page.locator(".plot > svg")).to_be_visible()
 
 
 def test_daily_statistics_equal_openairs(real_files, server):

@@ -46,6 +46,16 @@ function columnsAt(plot, time) {
 }
 
 /**
+ * Then a time of day alone may mean two moments.
+ * @param {number} time
+ */
+function isNearClockChange(time) {
+  const format = new Intl.DateTimeFormat("en", { timeZone: document.documentElement.dataset.zone, timeZoneName: "longOffset" });
+  const [before, after] = [-7_200_000, 7_200_000].map((shift) => format.format(time + shift).split(" ").pop());
+  return before !== after;
+}
+
+/**
  * @param {HTMLElement} plot
  * @param {number} start
  * @param {number} end
@@ -56,7 +66,7 @@ function periodText(plot, start, end) {
   const format = new Intl.DateTimeFormat(lang === "en" ? "en-GB" : lang, {
     timeZone: isCycle ? "UTC" : dataset.zone,
     dateStyle: isCycle ? undefined : "medium",
-    timeStyle: end > start && end - start < 60_000 ? "medium" : "short",
+    timeStyle: isCycle || !isNearClockChange(start) ? (end > start && end - start < 60_000 ? "medium" : "short") : "long",
   });
   return isCycle ? `${format.format(start)}–${format.format(end)}` : format.formatRange(start, end);
 }
@@ -78,7 +88,6 @@ function overlay(plot, className, start, end) {
 
 function clear() {
   for (const element of document.querySelectorAll(".plot .over, .selection-menu")) element.remove();
-  for (const plot of document.querySelectorAll(".plot.in-use")) plot.classList.remove("in-use");
 }
 
 /** From the start of one column to the end of another. */
@@ -103,7 +112,6 @@ function draw() {
   const flags = JSON.parse(plot.dataset.flags ?? "[]");
   const remarks = flags.filter(([from, to]) => from <= time && time < to).map((flag) => flag[2]);
   const rows = [periodText(plot, start, end), ...(chosen ? [] : [...values, ...remarks])];
-  plot.classList.add("in-use");
   overlay(plot, chosen ? "selection" : "cursor", start, end);
   overlay(plot, "tip", chosen ? start : time, time).append(...rows.map((textContent) => Object.assign(document.createElement("p"), { textContent })));
   plot.ariaDescription = rows.join(". ");
@@ -192,6 +200,8 @@ document.addEventListener("pointerup", () => {
   state.isDragging = false;
   if (state.anchor !== undefined || pressed.wasThere) act();
 });
+
+document.addEventListener("refreshed", () => state?.plot.isConnected && !hasMenu() && draw());
 
 document.addEventListener("pointercancel", () => {
   state = null;

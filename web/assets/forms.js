@@ -67,7 +67,8 @@ async function send(form, button) {
   });
   const [address, method] = [new URL(path, location.href), button?.dataset.method ?? form.dataset.method];
   const picker = form.querySelector("input[type=file]");
-  let request = { method, headers: { "content-type": "application/json" }, body: /** @type {BodyInit} */ (JSON.stringify(fields)) };
+  const headers = { "content-type": "application/json", ...(button?.hasAttribute("data-new") && { "if-none-match": "*" }) };
+  let request = { method, headers, body: /** @type {BodyInit} */ (JSON.stringify(fields)) };
   if (picker instanceof HTMLInputElement) {
     const file = picker.files?.[0];
     if (file && address.pathname === "/import") fields.name = file.name;
@@ -100,6 +101,10 @@ async function finish(form, answer) {
     sessionStorage.setItem("done", done);
     return location.assign(form.dataset.next);
   }
+  form.reset();
+  delete form.dataset.edited;
+  form.querySelector(":scope > .result")?.replaceChildren();
+  if (form.parentElement instanceof HTMLDetailsElement) form.parentElement.open = false;
   await undisturbed(refreshPage);
   const card = document.getElementById("secret-card");
   if (!secret || !card) return toast(done);
@@ -130,6 +135,8 @@ async function submit(form, button) {
   } catch (error) {
     const textContent = error instanceof Error ? error.message : String(error);
     result?.replaceChildren(Object.assign(document.createElement("p"), { className: "error", role: "alert", textContent }));
+    // The remedy may lie in a drawer.
+    for (const drawer of form.querySelectorAll("details")) drawer.open = true;
     result?.scrollIntoView({ block: "nearest" });
   }
 }
@@ -144,10 +151,15 @@ function showWhatApplies() {
 }
 
 /** @param {HTMLInputElement} input */
+function suggestionFor(input) {
+  const [text, options] = [input.value.trim(), [...(input.list?.options ?? [])]];
+  const named = options.filter((own) => own.label === text);
+  return options.find((own) => own.value === text) ?? (named.length === 1 ? named[0] : undefined);
+}
+
+/** @param {HTMLInputElement} input */
 function addChip(input) {
-  const text = input.value.trim();
-  const options = [...(input.list?.options ?? [])];
-  const option = options.find((own) => own.value === text) ?? options.find((own) => own.label === text);
+  const [text, option] = [input.value.trim(), suggestionFor(input)];
   const box = Object.assign(document.createElement("input"), { type: "checkbox", name: input.name, checked: true });
   box.value = option?.value ?? text;
   box.dataset.many = "";
@@ -160,22 +172,47 @@ function addChip(input) {
 /** @param {EventTarget | null} target */
 const filledChipBox = (target) => (target instanceof HTMLInputElement && "chips" in target.dataset && target.value.trim() ? target : null);
 
+/**
+ * People type the name that they see, and the API wants the id.
+ * @param {HTMLFormElement} form
+ */
+function nameStationsById(form) {
+  for (const input of form.querySelectorAll("input[list=stations]")) {
+    if (input instanceof HTMLInputElement) input.value = suggestionFor(input)?.value ?? input.value;
+  }
+}
+
+/** @param {HTMLFormElement} form */
+const contentsOf = (form) => JSON.stringify([bodyOf(form, false), controlsOf(form).map((own) => own.value)]);
+
+/**
+ * A preview must be of what the form now says.
+ * @param {HTMLFormElement} form
+ */
+function keepPreviewTrue(form) {
+  const button = form.querySelector("button[data-on-change]");
+  const isOld = form.dataset.previewed !== contentsOf(form);
+  if (button instanceof HTMLElement && isOld && form.checkValidity()) form.requestSubmit(button);
+}
+
 document.addEventListener("submit", async (event) => {
   const form = event.target;
-  if (!(form instanceof HTMLFormElement) || !form.dataset.method) return;
+  if (!(form instanceof HTMLFormElement)) return;
+  nameStationsById(form);
+  if (!form.dataset.method) return;
   event.preventDefault();
   if (form.ariaBusy === "true" || (form.dataset.question && !confirm(form.dataset.question))) return;
+  if (event.submitter?.hasAttribute("data-on-change")) form.dataset.previewed = contentsOf(form);
   form.ariaBusy = "true";
   await submit(form, event.submitter);
   form.ariaBusy = "false";
+  keepPreviewTrue(form);
 });
 
 document.addEventListener("change", ({ target }) => {
   showWhatApplies();
   const form = target instanceof Element ? target.closest("form") : null;
-  const button = form?.querySelector("button[data-on-change]");
-  // A preview must be of what the form now says.
-  if (button instanceof HTMLElement && form?.checkValidity()) form.requestSubmit(button);
+  if (form) keepPreviewTrue(form);
 });
 
 document.addEventListener("keydown", (event) => {
@@ -186,12 +223,13 @@ document.addEventListener("keydown", (event) => {
 });
 
 document.addEventListener("input", (event) => {
+  if (event.target instanceof Element) event.target.closest("form")?.setAttribute("data-edited", "");
   const input = filledChipBox(event.target);
   const isPicked = !(event instanceof InputEvent) || event.inputType === "insertReplacementText";
   if (input && isPicked) addChip(input);
 });
 
-document.addEventListener("replaced", showWhatApplies);
+document.addEventListener("refreshed", showWhatApplies);
 showWhatApplies();
 toast(sessionStorage.getItem("done") ?? "");
 sessionStorage.removeItem("done");

@@ -13,6 +13,7 @@ let request = new AbortController();
 let heardAt = Date.now();
 let slowPartsAt = Date.now();
 let pace = 1;
+let busy = 0;
 
 /** @param {number} milliseconds */
 export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
@@ -71,14 +72,13 @@ export async function refreshLiveParts() {
   showLiveParts(await load(location.href, {}));
 }
 
-/** With empty forms, as after one of them was sent. */
+/** All of it, as after a form was sent. */
 export async function refreshPage() {
   const page = await load(location.href, {});
-  const content = page.getElementById("content");
-  if (content) document.getElementById("content")?.replaceWith(content);
-  document.getElementById("content")?.focus({ preventScroll: true });
+  const [content, fresh] = [document, page].map((own) => own.getElementById("content"));
+  if (content && fresh) morph(content, fresh);
+  if (document.activeElement === document.body) content?.focus({ preventScroll: true });
   showLiveParts(page);
-  document.dispatchEvent(new Event("replaced"));
 }
 
 /** @param {boolean} isWholePage Or else only the bar of alarms. */
@@ -93,14 +93,11 @@ async function follow(isWholePage) {
       if (document.hidden) await pause(WHILE_HIDDEN);
     } catch (error) {
       if (!(error instanceof DOMException && error.name === "AbortError")) showOffline(true);
-      // Let whoever broke this request off have their answer.
       await pause(RETRY_AFTER);
-      while (busy > 0) await pause(RETRY_AFTER / 10);
     }
+    while (busy > 0) await pause(RETRY_AFTER / 10);
   }
 }
-
-let busy = 0;
 
 /**
  * Runs a refresh that the next one must not break off.
@@ -123,6 +120,7 @@ function stayOnTheWall() {
 
 const followed = document.getElementById("content")?.dataset.follow;
 if (followed) {
+  document.body.classList.add("watched");
   // A copy that was kept for offline use starts out that way.
   if (document.body.classList.contains("offline")) {
     heardAt = 0;

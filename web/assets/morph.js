@@ -57,7 +57,7 @@ export function morph(node, fresh) {
     node.nodeValue = fresh.nodeValue;
     return;
   }
-  if (node.matches(".result, .plot.in-use")) return;
+  if (node.matches(".result, form[data-edited], .chart:has(.selection, .selection-menu)")) return;
   for (const name of node.getAttributeNames()) {
     if (name !== "open" && !fresh.hasAttribute(name)) node.removeAttribute(name);
   }

@@ -10,6 +10,7 @@ function showChoice() {
   const button = document.getElementById("sound");
   // A browser stays silent until the page has been touched, and the button must not say otherwise.
   if (button) button.ariaPressed = String(isWanted() && audio?.state === "running");
+  document.getElementById("muted")?.toggleAttribute("hidden", !isWanted() || audio?.state === "running");
 }
 
 function wake() {
@@ -22,7 +23,7 @@ document.addEventListener("click", ({ target }) => {
   if (target instanceof Element && target.id === "sound") localStorage.setItem("sound", String(target.ariaPressed !== "true"));
   wake();
 });
-document.addEventListener("replaced", showChoice);
+document.addEventListener("refreshed", showChoice);
 wake();
 
 setInterval(() => {

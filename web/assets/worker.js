@@ -37,9 +37,12 @@ async function page(request) {
   }
 }
 
-/** @param {Request} request */
-async function file(request) {
-  const cache = await caches.open("files");
+/**
+ * @param {Request} request
+ * @param {string} cacheName That of the pages is emptied at a sign-out.
+ */
+async function file(request, cacheName) {
+  const cache = await caches.open(cacheName);
   try {
     const reply = await fromServer(new Request(request, { signal: AbortSignal.timeout(WAIT_FOR_SERVER) }));
     if (reply.ok) await cache.put(request, reply.clone());
@@ -59,9 +62,10 @@ worker.addEventListener("activate", (event) => event.waitUntil(worker.clients.cl
 worker.addEventListener("fetch", (event) => {
   const { request } = event;
   const { pathname } = new URL(request.url);
-  if (request.method !== "GET" || pathname.startsWith("/api/")) return;
-  if (request.mode === "navigate") event.respondWith(page(request));
-  else if (pathname.startsWith("/static/")) event.respondWith(file(request));
+  if (request.method !== "GET") return;
+  if (request.mode === "navigate" && !pathname.startsWith("/api/")) event.respondWith(page(request));
+  else if (pathname.startsWith("/static/")) event.respondWith(file(request, "files"));
+  else if (pathname === "/api/v1/site-plan" && request.destination === "image") event.respondWith(file(request, "pages"));
 });
 
 worker.addEventListener("push", (event) => {

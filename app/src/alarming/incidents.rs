@@ -88,7 +88,17 @@ impl App {
                 all.extract_if(.., |own| own.alarm.incident == Some(id)).collect(),
             ));
         }
-        incidents.iter_mut().for_each(|own| own.alarms.truncate(SHOWN_ALARMS));
+        for alarms in
+            incidents.iter_mut().map(|own| &mut own.alarms).filter(|own| own.len() > SHOWN_ALARMS)
+        {
+            // The highest peak must be among those that are shown.
+            let alike =
+                (0..alarms.len()).filter(|&at| alarms[at].alarm.rule == alarms[0].alarm.rule);
+            let worst = alike
+                .max_by(|&a, &b| alarms[a].alarm.excess().total_cmp(&alarms[b].alarm.excess()));
+            alarms.swap(SHOWN_ALARMS - 1, worst.unwrap_or(0).max(SHOWN_ALARMS - 1));
+            alarms.truncate(SHOWN_ALARMS);
+        }
         Ok(incidents)
     }
 

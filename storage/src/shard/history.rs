@@ -104,6 +104,17 @@ impl Shard {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::shard::state::Saved;
+
+    #[test]
+    fn a_station_that_was_stored_with_no_history_may_have_changed_at_any_time() {
+        let (id, until): (StationId, _) = ("north".parse().unwrap(), 1_767_225_600_000);
+        let old = Saved { sealed_through: 9, sealed_until: until, ..Saved::default() };
+        let (_, saved) = Saved::decode("north", &model::envelope::encode(&(&id, old))).unwrap();
+        let entry = Entry { sequence: 9, first: model::time::EARLIEST, last: until };
+        assert_eq!((saved.sealed_until, &saved.history.0[..]), (until, &[entry][..]));
+        assert_eq!(Saved::decode("north", &saved.encode(&id)).unwrap().1.history.0, [entry]);
+    }
 
     #[test]
     fn after_a_year_of_seals_a_position_gets_little_more_than_it_missed() {

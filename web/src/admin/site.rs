@@ -22,7 +22,7 @@ fn settings(v: &View) -> Markup {
     };
     html! {
         (v.form("PATCH", "/api/v1/settings").then("/site").around("card fields", fields))
-        datalist #zones { @for name in jiff::tz::db().available() { option value=(name) {} } }
+        (v.zone_suggestions())
     }
 }
 

@@ -12,7 +12,7 @@ use query::{Selection, Series};
 
 use super::{
     answers::{acknowledge, alarm_table},
-    peak, severity_badge, title,
+    severity_badge, title, worst,
 };
 use crate::{
     chart::{self, Chart, history, remarks},
@@ -44,13 +44,14 @@ async fn trend(v: &View, incident: &Incident, period: Range<Millis>) -> PageResu
         );
     }
     let selection = Selection {
-        stations,
+        stations: stations.clone(),
         quantities: vec![quantity.clone()],
         period: period.clone(),
         unit: first.unit,
         ..v.app.select_all()
     };
-    let lines = history::lines(v, selection, None).await?;
+    let mut lines = history::lines(v, selection, None).await?;
+    lines.sort_by_key(|line| stations.iter().position(|own| *own == line.series.station));
     let unit = lines.first().map_or(quantity.default_unit(), |own| own.series.unit);
     let series = Series { station: id.clone(), quantity: quantity.clone(), unit };
     let levels = remarks::levels(v, &v.app.station(&v.caller, id)?, &series)?;
@@ -99,7 +100,7 @@ pub async fn page(v: View) -> PageResult {
     let content = html! {
         section.card.stack.incident.unanswered[incident.state < alarms::State::Acknowledged] #summary data-live {
             div.spread {
-                p { (severity_badge(&v, incident.severity, incident.state)) " " b { (v.word(incident.state)) } " · " (v.between(incident.start, incident.end)) " · " (peak(&v, first)) }
+                p { (severity_badge(&v, incident.severity, incident.state)) " " b { (v.word(incident.state)) } " · " (v.between(incident.start, incident.end)) " · " (worst(&v, &incident)) }
                 (acknowledge(&v, &incident))
             }
             (notes(&v, &incident.alarms))

@@ -7,7 +7,7 @@ use query::Selection;
 
 use super::{
     answers::{acknowledge, alarm_table, shelving_time},
-    peak, severity_badge, title,
+    severity_badge, title, worst,
 };
 use crate::{
     parts::{
@@ -28,7 +28,7 @@ fn card(v: &View, incident: &Incident) -> Markup {
             div.spread {
                 div {
                     h2.strong { (severity_badge(v, incident.severity, incident.state)) " " a href={ "/incident?id=" (incident.id) } { (title(v, incident)) } }
-                    p.muted { b { (v.word(incident.state)) } " · " (v.between(incident.start, incident.end)) " · " (peak(v, &alarms[0])) }
+                    p.muted { b { (v.word(incident.state)) } " · " (v.between(incident.start, incident.end)) " · " (worst(v, incident)) }
                 }
                 (acknowledge(v, incident))
             }
@@ -50,8 +50,8 @@ fn suppressions(v: &View) -> PageResult {
             td.lead { @match &own.station { Some(id) => (v.station_link(id.as_str())), None => (v.t("Every station")) } }
             td { (own.rule.as_deref().map_or(v.t("Every rule").into(), name_of)) }
             td.when { (v.word(own.kind)) }
-            td.when { (v.time_or(own.until, "No end")) }
-            td { (own.entered.reason) " " span.muted { (own.entered.by) } }
+            td.when data-label=(v.t("Until")) { (v.time_or(own.until, "No end")) }
+            td.long { (own.entered.reason) span.muted { " · " (own.entered.by) } }
             td { @if v.may(Permission::Acknowledge) { (v.form("DELETE", api(&[&"suppressions", &own.id])).button("Put back in service")) } }
         }
     });
@@ -113,7 +113,7 @@ pub async fn history(v: View) -> PageResult {
                 td.when { (severity_badge(&v, own.severity, own.state)) }
                 td.lead { a href={ "/incident?id=" (own.id) } { (title(&v, own)) } }
                 td { (v.between(own.start, own.end)) @if own.state == State::Past { p.muted { (v.f("Learned at {}", &[&v.time(own.learned)])) } } }
-                td { @for first in own.alarms.iter().take(1) { (peak(&v, first)) } }
+                td { (worst(&v, own)) }
                 td.number data-label=(v.t("Alarms")) { (own.alarm_count) }
                 td.when { (v.word(own.state)) }
             }

@@ -60,6 +60,18 @@ pub fn severity_badge(v: &View, severity: Severity, state: State) -> Markup {
     badge(tone, html! { span aria-hidden="true" { (marks) " " } (v.word(severity)) })
 }
 
+/// Among the alarms of the rule that names the incident.
+fn worst(v: &View, incident: &Incident) -> String {
+    let alike =
+        incident.alarms.iter().filter(|own| own.alarm.rule == incident.alarms[0].alarm.rule);
+    let alike =
+        alike.filter(|own| own.state != State::Withdrawn || incident.state == State::Withdrawn);
+    alike
+        .max_by(|a, b| a.alarm.excess().total_cmp(&b.alarm.excess()))
+        .map(|own| peak(v, own))
+        .unwrap_or_default()
+}
+
 fn peak(v: &View, AlarmRecord { alarm, .. }: &AlarmRecord) -> String {
     let (unit, episode) = (alarm.unit.unwrap_or(Unit::None), alarm.episode);
     let (peak, level) = (amount(episode.peak, unit), amount(alarm.above.or(alarm.below), unit));

@@ -75,10 +75,10 @@ async fn fields(v: &View, rule: Option<&Rule>) -> PageResult {
         (v.field("Follow a limit", "limit").select(limits).maybe(rule.and_then(|own| own.limit.as_ref())).hint("None").when("kind=threshold average"))
         h2 { (v.t("Rings when")) }
         div.fields data-when="limit=" {
-            (v.field("Quantity", "quantity").quantities(&quantities, rule.and_then(|own| own.quantity.as_ref())).when("kind=threshold average rate_of_rise silence"))
+            (v.field("Quantity", "quantity").quantities(&quantities, rule.and_then(|own| own.quantity.as_ref())).hint("Every quantity").when("kind=threshold average rate_of_rise silence"))
             (v.field("Above", "above").number(rule.and_then(|own| own.above)).when("kind=threshold average rate_of_rise"))
             (v.field("Below", "below").number(rule.and_then(|own| own.below)).when("kind=threshold average low_battery"))
-            (v.field("Unit", "unit").units(rule.and_then(|own| own.unit)).when("kind=threshold average rate_of_rise"))
+            (v.field("Unit", "unit").units(rule.map_or(Some(Unit::Ppm), |own| own.unit)).hint("None").when("kind=threshold average rate_of_rise"))
             (length("Window", "window", rule.and_then(|own| own.window)).when("kind=average rate_of_rise silence"))
         }
         h2 { (v.t("Against nuisance")) }

@@ -157,7 +157,8 @@ pub fn usual_day(v: &View, all: &[&(Series, Aggregated)]) -> Markup {
                     (axes::frame(&scale, (0..24).step_by(3).map(|hour| (x(hour.into()), format!("{hour:02}:00"))), &[], shapes))
                 }
                 (legend(names.iter().map(|own| &**own)))
-            } @else { p.nothing { (v.t("No complete hours to average")) } }
+            } @else if extent.is_some() { p.nothing { (v.t("Directions cannot be shown this way")) } }
+            @else { p.nothing { (v.t("No complete hours to average")) } }
         }
     }
 }

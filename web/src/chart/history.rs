@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use app::{MISSED_REPORTS, SHORTEST_SILENCE};
 use model::{
     Millis, Quantity, Zone,
     time::{DAY, HOUR, MINUTE, SECOND},
@@ -84,6 +85,14 @@ fn runs(
     runs
 }
 
+/// A reading of a series that seldom reports stands for its whole `period`.
+fn widen(run: &mut [Column], period: Millis, end: Millis) {
+    let mut next = end;
+    for own in run.iter_mut().rev() {
+        (own.end, next) = (own.end.max(next.min(own.start + period)), own.start);
+    }
+}
+
 /// Refuses what would not fit in memory.
 pub async fn buckets(
     v: &View,
@@ -113,17 +122,13 @@ pub async fn lines(
     for (quantities, can_merge) in
         [(others, true), (directions, false)].into_iter().filter(|own| !own.0.is_empty())
     {
-        let (step, zone, period) = match averaging {
-            Some(step) => (step, v.zone().clone(), start..end),
+        let (step, zone) = match averaging {
+            Some(step) => (step, v.zone().clone()),
             // Whole hours of UTC come from the summaries, and still show a short gap in a long chart.
-            None if width >= HOUR && can_merge => (
-                Step::Within(HOUR),
-                Zone::utc(),
-                start / HOUR * HOUR..(end + HOUR - 1) / HOUR * HOUR,
-            ),
-            None => (step_of(width), v.zone().clone(), start..end),
+            None if width >= HOUR && can_merge => (Step::Within(HOUR), Zone::utc()),
+            None => (step_of(width), v.zone().clone()),
         };
-        let selection = Selection { quantities, period, ..selection.clone() };
+        let selection = Selection { quantities, ..selection.clone() };
         let found = buckets(v, selection, Grouping::new(step, zone, &STATISTICS)).await?;
         let waits = v
             .app
@@ -132,6 +137,9 @@ pub async fn lines(
         for ((series, buckets), wait) in found.into_iter().zip(waits) {
             let columns = Buckets::new(if can_merge { step_of(width) } else { step }, v.zone());
             let mut runs = runs(&buckets, columns, wait, averaging.is_some() && can_merge);
+            if averaging.is_none() && wait > SHORTEST_SILENCE {
+                runs.iter_mut().for_each(|run| widen(run, wait / MISSED_REPORTS, end));
+            }
             // Dots are not merged, so a long chart shows only some of them.
             let every = buckets.start.len() / (4 * MOST_COLUMNS as usize) + 1;
             if !can_merge && every > 1 {

@@ -24,7 +24,7 @@ pub async fn edit(v: View) -> PageResult {
         (v.field("Inlet height, m", "height").number(details.height))
         (v.field("Reports every, s", "period_seconds").number(details.period_seconds).hint("As it usually does"))
         (v.field("Groups", "groups").chips(&details.groups).suggest("groups"))
-        div.tools.wide { button { (v.t("Save")) } span.muted { (v.t("The group “boundary” or “fence” marks the site's edge. To add many stations, import a table.")) } }
+        div.tools.wide { button data-new[station.is_none()] { (v.t("Save")) } span.muted { (v.t("The group “boundary” or “fence” marks the site's edge. To add many stations, import a table.")) } }
     };
     let (action, next) = match &station {
         Some(own) => (api(&[&"stations", &own.id]), station_address(&own.id)),

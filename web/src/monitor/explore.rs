@@ -144,7 +144,7 @@ pub async fn page(v: View) -> PageResult {
     let content = html! {
         section.card.screen-only { (v.filter(&["from", "to", "span", "plot"], fields, "Show")) (v.station_suggestions()) }
         div.spread { (period.controls(&v)) (v.tabs("Plot", "plot", v.text("plot"), VIEWS.map(|(own, name)| (own.into(), v.t(name))))) }
-        @match plots { Ok(plots) => (plots), Err(error) => p.error role="alert" { (v.said(error.0)) } }
+        (v.or_error(plots))
         @if v.text("plot").is_empty() { (chart::guide(&v)) }
         @else { p.muted { (v.t("An average needs readings for 75% of its time. A calendar shows three years at most.")) } }
     };

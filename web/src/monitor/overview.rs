@@ -147,7 +147,7 @@ fn slider(v: &View, at: Option<Millis>) -> PageResult {
             span.muted.end { (v.time(start)) }
             input #slider type="range" min=(start) max=(end) step=(MINUTE) value=(at.unwrap_or(end)) aria-label=(v.t("Time")) data-ends-now[end == now];
             span.muted.end { @if end == now { (v.t("Now")) } @else { (v.time(end)) } }
-            (v.drawer("Go to a time…", go_to))
+            details.drawer #go-to data-live { summary { (v.t("Go to a time…")) } (go_to) }
         }
     })
 }
@@ -246,7 +246,7 @@ pub async fn page(v: View) -> PageResult {
         (v.path == "/wall", v.is_refresh() || !v.app.stations(&v.caller)?.is_empty());
     let tools = html! {
         @if has_stations {
-            (v.tabs("Gas", "gas", gas.name(), gases.iter().take(MOST_TABS).map(|own| (own.to_string(), v.label(own)))))
+            div #gases data-live { (v.tabs("Gas", "gas", gas.name(), gases.iter().take(MOST_TABS).map(|own| (own.to_string(), v.label(own))))) }
             @if is_wall {
                 button.quiet #sound type="button" aria-pressed="false" { (v.t("Sound")) }
                 a.button href="/" { (v.t("Leave")) }

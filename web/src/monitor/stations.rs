@@ -53,7 +53,7 @@ pub async fn page(v: View) -> PageResult {
                     td.number data-label=(v.label(quantity)) { @match status {
                         Some(status) => span.reading {
                             @if status.health != Health::Level(0) { (icon(status.health)) }
-                            @match v.trouble(Some(status)) { Some(trouble) => span.muted { (trouble) }, None => span { (figure(status)) } }
+                            @match v.trouble(Some(status)) { Some(trouble) => span.muted { (trouble) " (" (figure(status)) ")" }, None => span { (figure(status)) } }
                         },
                         None => (NOTHING),
                     } }

@@ -293,6 +293,11 @@ impl View {
         }
     }
 
+    /// The list `zones`, with the site's own first.
+    pub fn zone_suggestions(&self) -> Markup {
+        html! { datalist #zones { option value=(self.zone()) {} @for name in jiff::tz::db().available() { option value=(name) {} } } }
+    }
+
     /// The lists `stations` and `groups`.
     pub fn station_suggestions(&self) -> Markup {
         let stations = self.app.stations(&self.caller).unwrap_or_default();

@@ -192,14 +192,18 @@ pub async fn alarm_bar(v: &View) -> Markup {
 
 fn navigation(v: &View, here: &str) -> Markup {
     let link = |path: &str, content: Markup| html! { a href=(path) aria-current=[(path == here).then_some("page")] { (content) } };
+    let is_offered = |own: &Link| {
+        v.may(own.2)
+            && (own.0 != "/cluster" || v.app.is_clustered() || v.may(Permission::Administer))
+    };
     let icon = |outline: &str| html! { svg viewBox="0 0 24 24" aria-hidden="true" { path d=(outline) {} } };
     html! {
         nav #menu popover aria-label=(v.t("Pages")) {
             a.brand href="/" { img src="/static/icon.svg" alt=""; span { (v.settings.site.name) } }
-            @for (name, links) in SECTIONS {
+            @for (name, links) in SECTIONS.into_iter().filter(|own| own.1.iter().any(is_offered)) {
                 div.section {
                     p { (v.t(name)) }
-                    @for (path, name, _) in links.iter().filter(|own| v.may(own.2)) { (link(path, html! { (v.t(name)) })) }
+                    @for (path, name, _) in links.iter().filter(|own| is_offered(own)) { (link(path, html! { (v.t(name)) })) }
                 }
             }
             div.account { (link("/account", html! { (v.caller.name) })) (language_switch(v)) }
@@ -255,12 +259,13 @@ impl<'a> Page<'a> {
             a.skip href="#content" { (v.t("Skip to the content")) }
             @if !is_wall { (navigation(v, self.section)) }
             main {
-                div.banners {
+                div.banners data-unwatched=(v.t("This page is not being updated. Load it again.")) {
                     p #offline role="alert" hidden {
                         b { (v.t("No connection to the server.")) } " "
                         span { (v.t("What you see is out of date. Last heard:")) " " span #heard-ago {} }
                     }
                     (bar)
+                    p.bar #muted hidden { (v.t("The sound is off until you click anywhere on this page.")) }
                 }
                 div #content tabindex="-1" data-follow=(if self.is_live { "page" } else { "alarms" }) {
                     header.heading {

@@ -97,6 +97,11 @@ impl View {
         }
     }
 
+    /// For a part whose failure must leave the page's choices there to be mended.
+    pub fn or_error(&self, part: super::layout::PageResult) -> Markup {
+        part.unwrap_or_else(|error| html! { p.error role="alert" { (self.said(error.0)) } })
+    }
+
     /// What is seldom needed, behind its name.
     pub fn drawer(&self, name: &str, content: Markup) -> Markup {
         html! { details.drawer { summary { (self.t(name)) } (content) } }

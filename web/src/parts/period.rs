@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use maud::{Markup, html};
 use model::{
-    Invalid, Millis,
+    Invalid, Millis, Zone,
     time::{self, DAY, EARLIEST, HOUR, MINUTE, SECOND, rfc3339},
 };
+use query::{Buckets, Step};
 
 use crate::view::View;
 
@@ -32,6 +33,29 @@ pub fn bounds(period: &Range<Millis>) -> [(&'static str, String); 2] {
         .map(|(name, time)| (name, rfc3339(time).to_string()))
 }
 
+/// The period before or after. Whole months stay whole months, and whole days whole days.
+fn beside(zone: &Zone, period: &Range<Millis>, is_later: bool) -> Range<Millis> {
+    let whole = |step| {
+        let mut buckets = Buckets::new(step, zone);
+        let is_whole =
+            [period.start, period.end].iter().all(|&own| buckets.around(own).start == own);
+        let starts =
+            std::iter::successors(Some(period.start), |&own| Some(buckets.around(own).end));
+        let count =
+            is_whole.then(|| starts.take_while(|&own| own < period.end).take(4000).count())?;
+        Some(match is_later {
+            true => period.end..(0..count).fold(period.end, |own, _| buckets.around(own).end),
+            false => {
+                (0..count).fold(period.start, |own, _| buckets.around(own - 1).start)..period.start
+            }
+        })
+    };
+    let by = (period.end - period.start) * if is_later { 1 } else { -1 };
+    whole(Step::Months(1))
+        .or_else(|| whole(Step::Days(1)))
+        .unwrap_or(period.start + by..period.end + by)
+}
+
 impl Period {
     /// With no `to`, it ends at the `newest` reading if that is old: empty charts would hide a history.
     pub fn of(v: &View, usual_span: &str, newest: Option<Millis>) -> Result<Self, Invalid> {
@@ -45,6 +69,8 @@ impl Period {
             }
             (_, newest) => (now.max(newest) / SECOND * SECOND + SECOND, true),
         };
+        // Whole hours come from the summaries.
+        let end = if is_live && length > 7 * DAY { (end + HOUR - 1) / HOUR * HOUR } else { end };
         let range = from.unwrap_or(end - length)..end;
         if range.is_empty() {
             return Err(Invalid("the period must end after it starts".into()));
@@ -60,13 +86,19 @@ impl Period {
         let (Range { start, end }, text) =
             (self.range.clone(), |time: Millis| rfc3339(time).to_string());
         let kept_end = if self.is_live { String::new() } else { text(end) };
-        let moved = |by: Millis| {
-            let from = if self.span.is_empty() { text((start + by).max(0)) } else { String::new() };
-            let to = Some(end + by)
-                .filter(|&to| to < time::now() - MINUTE)
-                .map(text)
-                .unwrap_or_default();
+        let moved = |is_later| {
+            let Range { start, end } = beside(v.zone(), &self.range, is_later);
+            let from = if self.span.is_empty() { text(start.max(0)) } else { String::new() };
+            let is_past = self.span.is_empty() || end < time::now() - MINUTE;
+            let to = if is_past { text(end) } else { String::new() };
             v.with(&[("from", &from), ("to", &to), ("span", self.span), ("before", "")])
+        };
+        let whole = |step, is_last: bool, name| {
+            let mut buckets = Buckets::new(step, v.zone());
+            let this = buckets.around(time::now());
+            let [(_, from), (_, to)] =
+                bounds(&if is_last { buckets.around(this.start - 1) } else { this });
+            html! { a.button href=(v.with(&[("from", &from), ("to", &to), ("span", ""), ("before", "")])) { (v.t(name)) } }
         };
         let kept = Vec::from_iter(
             v.query()
@@ -82,14 +114,36 @@ impl Period {
                     }
                 }
                 nav.tabs aria-label=(v.t("Move in time")) {
-                    a href=(moved(-self.length())) { "‹ " (v.t("Earlier")) }
+                    a href=(moved(false)) { "‹ " (v.t("Earlier")) }
                     @if !self.is_live {
-                        a href=(moved(self.length())) { (v.t("Later")) " ›" }
+                        a href=(moved(true)) { (v.t("Later")) " ›" }
                         a href=(v.with(&[("from", ""), ("to", ""), ("before", "")])) { (v.t("Latest")) }
                     }
                 }
-                details.drawer { summary { (v.between(start, end)) } (v.filter(&kept, fields, "Show")) }
+                details.drawer {
+                    summary { (v.between(start, end)) }
+                    div.fields {
+                        (v.filter(&kept, fields, "Show"))
+                        (whole(Step::Days(1), true, "Yesterday"))
+                        (whole(Step::Months(1), false, "This month")) (whole(Step::Months(1), true, "Last month"))
+                        (whole(Step::Months(12), false, "This year")) (whole(Step::Months(12), true, "Last year"))
+                    }
+                }
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use model::time::parse_rfc3339;
+
+    #[test]
+    fn the_month_before_november_is_all_of_october() {
+        let [october, november, december] = ["10-01T04", "11-01T04", "12-01T05"]
+            .map(|own| parse_rfc3339(&format!("2026-{own}:00:00Z")).unwrap());
+        let zone = "America/New_York".parse().unwrap();
+        assert_eq!(super::beside(&zone, &(november..december), false), october..november);
+        assert_eq!(super::beside(&zone, &(october..november), true), november..december);
     }
 }

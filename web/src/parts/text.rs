@@ -78,8 +78,10 @@ impl View {
         let english = english.to_string();
         match self.language.composed(&english) {
             same if same != english => same,
-            _ if english.is_empty() || english.ends_with(['.', '?']) => capitalised(&english),
-            _ => capitalised(&english) + ".",
+            _ if english.is_empty() || english.ends_with(['.', '?', '。']) => {
+                capitalised(&english.replace('`', ""))
+            }
+            _ => capitalised(&english.replace('`', "")) + ".",
         }
     }
 

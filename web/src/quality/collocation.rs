@@ -94,7 +94,7 @@ pub async fn page(v: View) -> PageResult {
         section.card { (v.filter(&["from", "to", "span"], fields, "Compare")) (v.station_suggestions()) }
         (period.controls(&v))
         @match v.one("reference")?.map(study) {
-            Some(study) => @match results(&v, study).await { Ok(results) => (results), Err(error) => p.error role="alert" { (v.said(error.0)) } },
+            Some(study) => (v.or_error(results(&v, study).await)),
             None => p.card.empty { (v.t("Import the reference's file as a station of its own, and choose it here.")) },
         }
     };

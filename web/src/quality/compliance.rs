@@ -86,22 +86,38 @@ fn exceedances(v: &View, found: &Compliance) -> Markup {
     }
 }
 
-pub async fn page(v: View) -> PageResult {
-    let (limits, period) = (v.app.limits(&v.caller)?, Period::of(&v, "1w", None)?);
-    let own = limits.iter().find(|own| !own.is_preset).map_or(USUAL_LIMIT, |own| &own.id);
-    let (id, mut stations) = (v.one("limit")?.unwrap_or(own.to_owned()), v.all("station")?);
+async fn results(v: &View, id: &str, period: &Period) -> PageResult {
+    let (mut stations, lists_periods) = (v.all("station")?, v.text("list") == "periods");
     if let Some(group) = v.one::<String>("group")? {
         stations.extend(v.app.group(&v.caller, &group)?);
     }
-    let lists_periods = v.text("list") == "periods";
     let listed = if lists_periods { Listed::Exceeded } else { Listed::None };
     let found = v
         .app
-        .compliance(&v.caller, &id, (stations, period.range.clone()), v.zone().clone(), listed)
+        .compliance(&v.caller, id, (stations, period.range.clone()), v.zone().clone(), listed)
         .await?;
     let (limit, sum) = (&found.limit.limit, |part: fn(&StationCompliance) -> usize| {
         found.stations.iter().map(part).sum::<usize>()
     });
+    Ok(html! {
+        p {
+            b { (v.rule_name(&limit.name)) } ": " (terms(v, limit))
+            span.muted { " · " (limit.source) @if let Some(doubt) = &limit.unconfirmed { " · " (v.t("Not yet confirmed")) ": " (doubt) } }
+        }
+        div.values.wide {
+            (tile(v.t("Exceeded"), sum(|own| own.exceeded), v.count(sum(|own| own.exceeded.min(1)), "At {} station", "At {} stations")))
+            (tile(v.t("Met"), sum(|own| own.met), v.t("Periods, at all stations together")))
+            (tile(v.t("Cannot tell"), sum(|own| own.cannot_tell), v.t("These are not counted as met")))
+        }
+        (v.tabs("List", "list", v.text("list"), [("".into(), v.t("By station")), ("periods".into(), v.t("Exceedances"))]))
+        @if lists_periods { (exceedances(v, &found)) } @else { (by_station(v, &found)) }
+    })
+}
+
+pub async fn page(v: View) -> PageResult {
+    let (limits, period) = (v.app.limits(&v.caller)?, Period::of(&v, "1w", None)?);
+    let own = limits.iter().find(|own| !own.is_preset).map_or(USUAL_LIMIT, |own| &own.id);
+    let id = v.one("limit")?.unwrap_or(own.to_owned());
     let fields = html! {
         (v.field("Limit", "limit").select(limits.iter().map(|own| (&own.id, v.rule_name(&own.limit.name)))).value(&id).required())
         (v.field("Group", "group").suggest("groups").value(v.text("group")).hint("Whole site"))
@@ -110,17 +126,7 @@ pub async fn page(v: View) -> PageResult {
     let content = html! {
         (v.filter(&["from", "to", "span", "list"], fields, "Show")) (v.station_suggestions())
         (period.controls(&v))
-        p {
-            b { (v.rule_name(&limit.name)) } ": " (terms(&v, limit)) " "
-            span.muted { (limit.source) @if let Some(doubt) = &limit.unconfirmed { " · " (v.t("Not yet confirmed")) ": " (doubt) } }
-        }
-        div.values.wide {
-            (tile(v.t("Exceeded"), sum(|own| own.exceeded), v.count(sum(|own| own.exceeded.min(1)), "At {} station", "At {} stations")))
-            (tile(v.t("Met"), sum(|own| own.met), v.t("Periods, at all stations together")))
-            (tile(v.t("Cannot tell"), sum(|own| own.cannot_tell), v.t("These are not counted as met")))
-        }
-        (v.tabs("List", "list", v.text("list"), [("".into(), v.t("By station")), ("periods".into(), v.t("Exceedances"))]))
-        @if lists_periods { (exceedances(&v, &found)) } @else { (by_station(&v, &found)) }
+        (v.or_error(results(&v, &id, &period).await))
     };
     let tools = html! { button.quiet.desk-only type="button" data-print { (v.t("Print")) } };
     Ok(Page::new(&v, v.t("Compliance")).tools(tools).render(content).await)

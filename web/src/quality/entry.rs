@@ -110,7 +110,7 @@ pub async fn calibrate(v: View) -> PageResult {
         (v.field("Quantity", "quantity").quantities(&v.quantities().await?, Some(&quantity)).required())
         h2 { (v.t("The correction")) }
         (v.field("Stated as", "_way").select(ways).required())
-        (v.field("Unit", "unit").units(None))
+        (v.field("Unit", "unit").units(Some(quantity.default_unit())).hint("None"))
         div.fields.wide data-when="_way=line" {
             (v.field("Gain", "gain").number(Some(1)).required()) (v.field("Offset", "offset").number(Some(0)).required())
             (v.field("From", "from").time(None).required()) (v.field("To, or leave it open", "to").time(None))

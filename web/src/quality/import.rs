@@ -17,6 +17,34 @@ use crate::{
 
 const SHOWN_LINES: usize = 10;
 
+/// The reader's messages name its options as the command line does.
+fn in_the_forms_words(v: &View, message: &str) -> String {
+    let options = [
+        ("--tz", "Time zone"),
+        ("--station-column", "Column of stations"),
+        ("--station", "Station"),
+        ("--unit", "Unit of the gases"),
+        ("--date-order", "Dates"),
+        ("--decimal", "Decimal mark"),
+        ("--stamps", "A row's time"),
+        ("--repeats", "Rows with the same time"),
+        ("--repeated-hour", "The hour that autumn repeats"),
+        ("--sheet", "Sheet"),
+        ("--time-column", "Column of times"),
+        ("--quantity-column", "Column of quantities"),
+        ("--value-column", "Column of values"),
+        ("--header", "Names of the columns"),
+        ("--column", "Read only these columns"),
+        ("--skip", "Leave these columns out"),
+        ("--missing", "Cells that mean no value"),
+        ("--valid", "Codes that mean valid"),
+    ];
+    options.into_iter().fold(v.said(message), |text, (option, label)| {
+        let text = text.replace(&format!("such as {option} "), "such as ");
+        text.replace(option, &format!("“{}”", v.t(label)))
+    })
+}
+
 fn report(v: &View, report: &ImportReport, is_preview: bool) -> Markup {
     let (file, problems) =
         (&report.file, [&report.file.skipped, &report.conflicts, &report.refused]);
@@ -33,7 +61,7 @@ fn report(v: &View, report: &ImportReport, is_preview: bool) -> Markup {
     });
     html! {
         h2.strong { (v.t(if is_preview { "Preview: nothing has been stored yet" } else { "The file has been imported" })) }
-        @for obstacle in &file.obstacles { p.error role="alert" { (v.said(obstacle)) } }
+        @for obstacle in &file.obstacles { p.error role="alert" { (in_the_forms_words(v, obstacle)) } }
         div.values.wide {
             @match report.stations {
                 Some((all, changed)) => { (tile(v.t("Stations"), all, "")) (tile(v.t("New or changed"), changed, "")) },
@@ -47,8 +75,8 @@ fn report(v: &View, report: &ImportReport, is_preview: bool) -> Markup {
         }
         @if !file.notes.is_empty() || problems.iter().any(|own| own.count > 0) {
             ul.prose {
-                @for note in &file.notes { li { (v.said(note)) } }
-                @for own in problems.iter().flat_map(|own| own.listed.iter().take(SHOWN_LINES)) { li { b { (v.f("Line {}", &[&own.line])) } ": " (v.said(&own.cause)) } }
+                @for note in &file.notes { li { (in_the_forms_words(v, note)) } }
+                @for own in problems.iter().flat_map(|own| own.listed.iter().take(SHOWN_LINES)) { li { b { (v.f("Line {}", &[&own.line])) } ": " (in_the_forms_words(v, &own.cause)) } }
             }
         }
         @if is_preview {
@@ -62,11 +90,13 @@ fn report(v: &View, report: &ImportReport, is_preview: bool) -> Markup {
 }
 
 pub async fn receive(v: View, request: Request) -> Result<Markup, ApiError> {
-    Ok(report(
-        &v,
-        &mobile_api::receive_import(&v.app, &v.caller, request).await?,
-        v.text("dry_run") == "true",
-    ))
+    match mobile_api::receive_import(&v.app, &v.caller, request).await {
+        Ok(found) => Ok(report(&v, &found, v.text("dry_run") == "true")),
+        Err(app::Error::Invalid(cause)) => {
+            Err(app::Error::Invalid(in_the_forms_words(&v, &cause)).into())
+        }
+        Err(error) => Err(error.into()),
+    }
 }
 
 fn form(v: &View) -> Markup {
@@ -82,6 +112,8 @@ fn form(v: &View) -> Markup {
         (choice("Rows with the same time", "repeats", [("first", "Take the first"), ("keep", "Keep all")]))
         (choice("The hour that autumn repeats", "repeated_hour", [("first", "Its first pass"), ("second", "Its second pass")]))
         (v.field("Sheet", "sheet")) (v.field("Column of times", "time_column")) (v.field("Column of stations", "station_column"))
+        (v.field("Column of quantities", "quantity_column")) (v.field("Column of values", "value_column")) (v.field("Names of the columns", "header"))
+        (v.field("Codes that mean valid", "valid").chips([""; 0]))
         (v.field("Read only these columns", "column").chips([""; 0]).hint("Such as H2S 1=h2s_ppb"))
         (v.field("Leave these columns out", "skip").chips([""; 0]))
         (v.field("Cells that mean no value", "missing").chips([""; 0]))
@@ -96,7 +128,7 @@ fn form(v: &View) -> Markup {
     };
     html! {
         (v.form("POST", "/import?dry_run=true").around("card fields", fields)) (v.station_suggestions())
-        datalist #zones { option value=(v.zone()) {} option value="UTC" {} }
+        (v.zone_suggestions())
     }
 }
 

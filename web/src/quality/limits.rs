@@ -65,7 +65,7 @@ pub async fn edit(v: View) -> PageResult {
         h2 { (v.t("Terms")) }
         (v.field("Quantity", "quantity").quantities(&v.quantities().await?, limit.map(|own| &own.quantity)).required())
         (v.field("Value", "value").number(limit.map(|own| own.value)).required())
-        (v.field("Unit", "unit").units(limit.map(|own| own.unit)).required())
+        (v.field("Unit", "unit").units(Some(limit.map_or(model::Unit::Ppm, |own| own.unit))).hint("None"))
         (v.field("Statistic", "statistic").select(statistics).value(crate::parts::text::name_of(limit.map(|own| own.statistic))).required())
         (v.field("Period", "period").maybe(limit.map(|own| &own.period)).hint("Such as 30m, 1h, 1d or 1y").required())
         h2 { (v.t("Details")) }
@@ -80,5 +80,12 @@ pub async fn edit(v: View) -> PageResult {
     let page = Page::new(&v, own.map_or(v.t("Add a limit"), |own| &own.limit.name))
         .under("/limits")
         .tools(tools);
-    Ok(page.render(v.form("PUT", &address).then("/limits").around("card fields", fields)).await)
+    Ok(page
+        .render(
+            v.form("PUT", &address)
+                .with(serde_json::json!({"unit": ""}))
+                .then("/limits")
+                .around("card fields", fields),
+        )
+        .await)
 }
