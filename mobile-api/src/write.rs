@@ -33,6 +33,21 @@ struct PartialWrite {
     report: WriteReport,
 }
 
+#[derive(Serialize, ToSchema)]
+#[serde(untagged)]
+#[expect(dead_code, reason = "it only describes the replies")]
+enum BadWrite {
+    Lines(PartialWrite),
+    Request(RequestProblem),
+}
+
+/// Nothing was stored.
+#[derive(Serialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct RequestProblem {
+    message: String,
+}
+
 #[derive(utoipa::IntoResponses)]
 #[expect(dead_code, reason = "it only describes the replies")]
 enum WriteReplies {
@@ -41,7 +56,13 @@ enum WriteReplies {
     Stored,
     /// Some lines are bad or past a limit. The good ones are stored.
     #[response(status = 400)]
-    BadLines(PartialWrite),
+    BadLines(BadWrite),
+    /// The token is missing or wrong.
+    #[response(status = 401)]
+    Unknown(Problem),
+    /// It may not write.
+    #[response(status = 403)]
+    Forbidden(Problem),
     /// The body is too large.
     #[response(status = 413)]
     TooLarge(Problem),
@@ -104,7 +125,7 @@ pub async fn write_v2(
 }
 
 /// Lets an InfluxDB client check its address and token.
-#[utoipa::path(get, path = "/ping", tag = "write", responses((status = 204, description = "The token works")))]
+#[utoipa::path(get, path = "/ping", tag = "write", responses((status = 204, description = "The token works"), (status = "default", body = Problem)))]
 pub async fn ping() -> impl IntoResponse {
     (StatusCode::NO_CONTENT, [("x-influxdb-version", "airshed")])
 }

@@ -47,12 +47,16 @@ def fill_with_markup(server):
         limits=[MARKUP],
     )
     incident = eventually("an incident", lambda: server.get("incidents")["incidents"])[0]["id"]
-    return f"""/ /wall /stations /station?id=east /station?id={own} /station/edit?id=east /explore?station=east&station=west
-        /explore?plot=calendar /explore?plot=hours /explain?station=north&quantity=h2s /compliance /compliance?list=periods
-        /limits /limit?id={own} /alarms /incidents /incidents?list=alarms /incident?id={incident} /rules /rule?id={own} /checks
-        /corrections /correct?station={own}&reason={own} /calibrate /collocation?station=east&reference=west /import
-        /fleet?list=all /visit?id=north /visit?id=east /labels /install /devices /device?name=%3C{own} /gateways /gateway?name={own}
-        /refusals /site /people /tokens /messages /audit /cluster /account /public /station?id=no{own} /sign-in""".split()
+    paths = f"""/ /wall /stations /station?id=east /station?id={own} /station/edit?id=east
+        /explore?station=east&station=west /explore?plot=calendar /explore?plot=hours
+        /explain?station=north&quantity=h2s /compliance /compliance?list=periods /limits
+        /limit?id={own} /alarms /incidents /incidents?list=alarms /incident?id={incident} /rules
+        /rule?id={own} /checks /corrections /correct?station={own}&reason={own} /calibrate
+        /collocation?station=east&reference=west /import /fleet?list=all /visit?id=north
+        /visit?id=east /labels /install /devices /device?name=%3C{own} /gateways
+        /gateway?name={own} /refusals /site /people /tokens /messages /audit /cluster /account
+        /public /station?id=no{own} /sign-in"""
+    return paths.split()
 
 
 @pytest.mark.parametrize(

@@ -6,14 +6,15 @@ from pathlib import Path
 from console import Site
 from harness import TOKEN, run
 
-CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_headers_conformance,response_schema_conformance"
+CONFORMANCE = ["status_code", "content_type", "response_headers", "response_schema"]
+CHECKS = ",".join(["not_a_server_error", *(f"{own}_conformance" for own in CONFORMANCE)])
 # Whatever address it makes up, no message may go there.
 HOOKS = """
 import schemathesis
 
 @schemathesis.hook
 def before_call(context, case, kwargs):
-    if "/channels/" in case.path and isinstance(case.body, dict) and "://" in str(case.body.get("url")):
+    if isinstance(case.body, dict) and "://" in str(case.body.get("url")):
         case.body["url"] = "http://127.0.0.1:1/"
 """
 KNOWN = """

@@ -136,9 +136,8 @@ def test_an_alarm_is_pushed_shown_and_acknowledged(start, tmp_path, service, ope
     assert eventually("the notification", lambda: worker.evaluate(titles)) == [
         "紧急报警：East：H₂S 高报"
     ]
-    worker.evaluate(
-        "registration.getNotifications().then(([notification]) => answer({action: 'acknowledge', notification}))"
-    )
+    tap = "([notification]) => answer({action: 'acknowledge', notification})"
+    worker.evaluate(f"registration.getNotifications().then({tap})")
     assert server.get("alarms/standing")["alarms"][0]["notes"][0]["by"] == "operator"
 
     service.status = 410
