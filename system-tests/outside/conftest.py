@@ -7,7 +7,7 @@ from console import DESKTOP, PASSWORD
 from harness import Process, Server, eventually, free_port, is_listening, run
 from playwright.sync_api import expect, sync_playwright
 
-expect.set_options(timeout=int(os.environ.get("T", 60_000)))
+expect.set_options(timeout=60_000)
 
 
 @pytest.fixture

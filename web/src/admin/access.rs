@@ -12,6 +12,9 @@ use crate::{
     view::{View, api},
 };
 
+/// Of an audit entry. A longer one is folded.
+const LONGEST_DETAIL: usize = 400;
+
 const ROLES: [(Role, &str); 7] = [
     (Role::Gateway, "Gateway: writes, and creates stations"),
     (Role::Writer, "Writer: writes to existing stations"),
@@ -89,7 +92,7 @@ pub async fn tokens(v: View) -> PageResult {
 pub async fn audit(v: View) -> PageResult {
     let entries = v.app.audit_log(&v.caller, v.one("before")?).await?;
     let rows = entries.iter().map(|own| html! {
-        tr { td.when { (v.time(own.time)) } td.when { (own.actor) } td.when { (v.language.composed(&own.action)) } td.long.muted { (own.detail) } }
+        tr { td.when { (v.time(own.time)) } td.when { (own.actor) } td.when { (v.language.composed(&own.action)) } td.long.muted { @if own.detail.len() > LONGEST_DETAIL { (v.drawer("Details", html! { (own.detail) })) } @else { (own.detail) } } }
     });
     let content = html! {
         div.stacked { (v.table(&["When", "Who", "What", "Details"], rows, "Nothing yet.")) }
