@@ -8,6 +8,7 @@ mod alarms;
 mod field;
 mod files;
 mod history;
+mod jobs;
 #[path = "../system-tests/link.rs"]
 mod link;
 mod load;
@@ -82,6 +83,12 @@ async fn main() {
     }
     if wanted("pages") {
         pages::ingest_under_open_pages().await;
+    }
+    if wanted("jobs") {
+        jobs::on_one_machine().await;
+    }
+    if wanted("locality") {
+        jobs::in_a_cluster().await;
     }
     if wanted("real") {
         history::real_series().await;

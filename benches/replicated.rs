@@ -12,11 +12,11 @@ use std::{
 use firmware_sim::{INSTRUMENTS, Site};
 use model::time::{DAY, rfc3339};
 use serde_json::Value;
-use tokio::{net::TcpStream, time::sleep};
+use tokio::time::sleep;
 
 use crate::{
     load::{START, Timings, batches, readings_in, send},
-    servers::{Connection, Running, free_port},
+    servers::{Connection, LocalCluster},
 };
 
 const ROWS_A_COMMIT: usize = 45_000;
@@ -98,17 +98,9 @@ fn copy_script(site: &Site, session: usize, sessions: usize) -> Vec<u8> {
 }
 
 pub async fn beside_copy() {
-    let (folder, port, site) = (tempfile::tempdir().unwrap(), free_port(), Site::new(5, 180));
-    let arguments = ["cluster", "local", "--http", &format!("127.0.0.1:{port}"), "--data"];
-    let mut cluster = Running::start(
-        Command::new(env!("CARGO_BIN_EXE_airshed")).args(arguments).arg(folder.path()),
-    );
+    let (cluster, site) = (LocalCluster::start().await, Site::new(5, 180));
+    let (folder, port) = (&cluster.folder, cluster.port);
     let lines = batches(&site, (START..START + DAY).step_by(10_000));
-    while TcpStream::connect(("127.0.0.1", port)).await.is_err()
-        || Connection::to(port).await.request("GET", "/health", b"").await.0 != 200
-    {
-        sleep(Duration::from_millis(200)).await;
-    }
     let (primaries, readings) = (primaries(port, folder.path()).await, readings_in(&lines));
     let size =
         |schema| primaries.iter().map(|primary| primary.bytes_in(schema)).sum::<f64>() / readings;
@@ -162,5 +154,4 @@ pub async fn beside_copy() {
         their_size / at_once,
         their_size / our_size
     );
-    cluster.end(rustix::process::Signal::TERM);
 }

@@ -93,7 +93,7 @@ impl Server {
             command,
             folder,
         };
-        server.healthy().await;
+        healthy(port).await;
         server
     }
 
@@ -102,16 +102,8 @@ impl Server {
         self.process.end(signal);
         let began = Instant::now();
         self.process = Running::start(&mut self.command);
-        self.healthy().await;
+        healthy(self.port).await;
         began.elapsed().as_secs_f64() * 1000.0
-    }
-
-    async fn healthy(&self) {
-        while TcpStream::connect(("127.0.0.1", self.port)).await.is_err()
-            || Connection::to(self.port).await.request("GET", "/health", b"").await.0 != 200
-        {
-            sleep(Duration::from_millis(1)).await;
-        }
     }
 
     /// Of the folder as it lies, once the server has had a quiet moment.
@@ -124,6 +116,39 @@ impl Server {
         }
         sleep(Duration::from_secs(2)).await;
         size(self.folder.path()) as f64
+    }
+}
+
+/// Stopped when dropped.
+pub struct LocalCluster {
+    process: Running,
+    pub port: u16,
+    pub folder: TempDir,
+}
+
+impl LocalCluster {
+    pub async fn start() -> Self {
+        let (folder, port) = (tempfile::tempdir().unwrap(), free_port());
+        let arguments = ["cluster", "local", "--http", &format!("127.0.0.1:{port}"), "--data"];
+        let process = Running::start(
+            Command::new(env!("CARGO_BIN_EXE_airshed")).args(arguments).arg(folder.path()),
+        );
+        healthy(port).await;
+        Self { process, port, folder }
+    }
+}
+
+impl Drop for LocalCluster {
+    fn drop(&mut self) {
+        self.process.end(Signal::TERM);
+    }
+}
+
+async fn healthy(port: u16) {
+    while TcpStream::connect(("127.0.0.1", port)).await.is_err()
+        || Connection::to(port).await.request("GET", "/health", b"").await.0 != 200
+    {
+        sleep(Duration::from_millis(1)).await;
     }
 }
 
@@ -180,9 +205,15 @@ impl Connection {
         }
     }
 
-    pub async fn call(&mut self, method: &str, path: &str, body: serde_json::Value) {
+    pub async fn call(
+        &mut self,
+        method: &str,
+        path: &str,
+        body: serde_json::Value,
+    ) -> serde_json::Value {
         let (status, reply) = self.request(method, path, body.to_string().as_bytes()).await;
         assert!(status < 300, "{}", String::from_utf8_lossy(&reply));
+        serde_json::from_slice(&reply).unwrap_or_default()
     }
 
     pub async fn get(&mut self, path: &str) -> Vec<u8> {

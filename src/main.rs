@@ -9,7 +9,7 @@ mod server;
 use std::{path::PathBuf, process::ExitCode, time::Duration};
 
 use clap::Parser;
-use commands::{backup, decode, demo, export, import, maintain, replay, serve, sim};
+use commands::{backup, decode, demo, export, import, jobs, maintain, replay, serve, sim};
 
 /// Air-quality monitoring for industrial sites.
 #[derive(Parser)]
@@ -36,6 +36,10 @@ enum Command {
     Import(import::Arguments),
     /// Write readings or their statistics as CSV, xlsx or Parquet
     Export(export::Arguments),
+    /// Issue a daily, monthly, yearly or incident report
+    Report(jobs::Report),
+    /// List a server's jobs, follow one, or cancel it
+    Jobs(jobs::Jobs),
     /// Copy everything into one file, while writes go on
     Backup(backup::Backup),
     /// Check a backup, and make a new data folder of it
@@ -70,6 +74,8 @@ async fn run() -> ExitCode {
         Command::Replay(arguments) => replay::run(arguments).await,
         Command::Import(arguments) => import::run(arguments).await,
         Command::Export(arguments) => export::run(arguments).await,
+        Command::Report(arguments) => jobs::report(arguments).await,
+        Command::Jobs(arguments) => jobs::jobs(arguments).await,
         Command::Backup(arguments) => backup::backup(arguments).await,
         Command::Restore(arguments) => backup::restore(arguments).await,
         Command::Decode(arguments) => decode::run(arguments),

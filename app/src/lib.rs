@@ -19,8 +19,10 @@ mod notifying;
 mod overlays;
 mod public;
 mod quality;
+mod queue;
 mod reading;
 mod register;
+mod reports;
 mod settings;
 mod site_plan;
 mod situation;
@@ -70,7 +72,11 @@ pub use protocols::line_protocol::Precision;
 pub use public::PublicPage;
 pub use quality::{Collocation, CollocationStudy, Explanation, NewCorrection, Suggestion, Visit};
 pub use query::Sink;
+pub use queue::{JobKind, JobRecord, JobResult, JobState, PoolShares};
 pub use reading::{MISSED_REPORTS, SHORTEST_SILENCE};
+pub use reports::{
+    NewReport, Report, ReportKind, ReportRecord, Schedule, ScheduleRecord, Table, Trend,
+};
 pub use settings::{AlarmSettings, Limits, Notifications, Settings, Site};
 pub use site_plan::{Edges, MOST_PLAN_BYTES, SitePlan};
 pub use situation::{Boundary, Health, SiteWind, Status, bands};
@@ -204,6 +210,10 @@ impl App {
         tokio::spawn(self.clone().supervise_alarms());
         tokio::spawn(self.clone().keep_board_fresh());
         tokio::spawn(self.clone().keep_sending());
+        tokio::spawn(self.clone().keep_scheduling());
+        tokio::spawn(self.clone().keep_sweeping());
+        tokio::spawn(self.clone().keep_working());
+        tokio::spawn(self.clone().look_after_reports());
     }
 
     /// Ends the live streams, which would otherwise keep their connections open for ever.

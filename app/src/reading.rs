@@ -72,12 +72,23 @@ impl App {
         }
     }
 
-    /// For an answer that takes many queries.
-    pub(crate) async fn analysis_seat(&self) -> Result<SemaphorePermit<'_>> {
+    pub(crate) async fn series_of(
+        &self,
+        caller: &Caller,
+        selection: Selection,
+    ) -> Result<Vec<Series>> {
+        Ok(self.newest(caller, selection).await?.into_iter().map(|(series, _)| series).collect())
+    }
+
+    /// For an answer that takes many queries. A job's task has its seat already.
+    pub(crate) async fn analysis_seat(&self) -> Result<Option<SemaphorePermit<'_>>> {
+        if ingest::is_background() {
+            return Ok(None);
+        }
         let seat = tokio::time::timeout(WAIT_FOR_SEAT, self.analysis_seats.acquire()).await;
         let seat =
             seat.map_err(|_| Error::Busy("too many analyses are running; try again".into()))?;
-        Ok(seat.expect("it is never closed"))
+        Ok(seat.ok())
     }
 
     pub async fn readings<S: Sink<[Point]>>(

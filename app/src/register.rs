@@ -8,12 +8,14 @@ use std::{
     sync::{Arc, RwLock},
 };
 
+use jobs::Policy;
 use model::{StationId, check_in::Sensor, quoted};
 use serde::{Serialize, de::DeserializeOwned};
 use storage::catalog::{AuditEntry, Record};
 
 use crate::{
-    App, Channel, Device, Error, Limit, Overlay, PublicPage, Result, SitePlan, Suppression,
+    App, Channel, Device, Error, Limit, Overlay, PublicPage, Result, ScheduleRecord, SitePlan,
+    Suppression,
     alarming::{SavedRule, default_rules},
     compute,
     devices::{Filing, Places, Sender},
@@ -48,6 +50,8 @@ pub(crate) struct Records {
     pub push_key: Option<PushKey>,
     pub site_plan: Option<Arc<SitePlan>>,
     pub public_page: Option<Arc<PublicPage>>,
+    pub policy: Option<Arc<Policy>>,
+    pub schedules: BTreeMap<String, ScheduleRecord>,
     /// By gateway.
     pub sensors: BTreeMap<String, Arc<Vec<Sensor>>>,
 }
@@ -66,6 +70,8 @@ pub(crate) enum Change {
     PushKey(PushKey),
     SitePlan(Option<Arc<SitePlan>>),
     PublicPage(PublicPage),
+    Policy(Policy),
+    Schedule(String, Option<ScheduleRecord>),
 }
 
 impl Change {
@@ -87,6 +93,8 @@ impl Change {
             Self::PushKey(key) => record("push_key", "", key),
             Self::SitePlan(plan) => record("site_plan", "", plan),
             Self::PublicPage(page) => record("public_page", "", page),
+            Self::Policy(policy) => record("scheduler", "", policy),
+            Self::Schedule(name, own) => record("schedule", name, own),
         }
     }
 }
@@ -119,6 +127,8 @@ impl Records {
             "push_key" => set_only(&mut self.push_key, record),
             "site_plan" => set_only(&mut self.site_plan, record),
             "public_page" => set_only(&mut self.public_page, record),
+            "scheduler" => set_only(&mut self.policy, record),
+            "schedule" => set(&mut self.schedules, record),
             // A newer node's, during an upgrade.
             _ => Some(()),
         };

@@ -4,6 +4,7 @@
 //! owner, sends each part again if its slots have moved, and joins the answers. On one machine
 //! there is one owner, and nothing to split.
 
+mod computing;
 mod owner;
 mod route;
 mod validate;
@@ -12,6 +13,7 @@ use std::{sync::Arc, time::Duration};
 
 use alarms::Rulebook;
 use cluster::{Member, View};
+pub use computing::{compute, in_background, is_background, seats, spawn};
 use model::Slots;
 use owner::{Meter, Post};
 use query::Overlays;
@@ -66,16 +68,6 @@ impl From<query::Error> for Error {
     }
 }
 
-/// Work that computes takes a seat, which bounds the threads and the memory that it can hold.
-pub fn seats() -> usize {
-    2 * std::thread::available_parallelism().map_or(2, usize::from)
-}
-
-/// Runs work that computes on a thread where it stalls nothing else.
-pub async fn compute<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(|panic| Error::Internal(panic.to_string()))
-}
-
 /// Clones share it.
 #[derive(Debug, Clone)]
 pub struct Ingest(Arc<Node>);
@@ -95,6 +87,8 @@ struct Node {
     /// Where owners save alarms.
     catalog: Catalog,
     query_seats: Arc<Semaphore>,
+    /// For the queries of jobs.
+    background_seats: Arc<Semaphore>,
     encoding_seats: Semaphore,
     /// For queries that are being put together from several owners.
     joining_seats: Semaphore,
@@ -123,6 +117,7 @@ impl Ingest {
             rulebook: watch::Sender::default(),
             catalog,
             query_seats: Arc::new(Semaphore::new(seats())),
+            background_seats: Arc::new(Semaphore::new(4 * seats())),
             encoding_seats: Semaphore::new(seats()),
             joining_seats: Semaphore::new(4 * seats()),
             has_left: CancellationToken::new(),

@@ -15,6 +15,13 @@ use crate::{ApiError, error::Problem, extract::Call, parameters::Parameters};
 /// A reader that takes nothing for this long has gone, and must not keep its seat.
 const STALL: Duration = Duration::from_secs(120);
 
+pub fn attachment(name: &str, kind: &str) -> [(header::HeaderName, String); 2] {
+    [
+        (header::CONTENT_TYPE, kind.to_owned()),
+        (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{name}\"")),
+    ]
+}
+
 /// An error before the first piece gets a status. A later one breaks the connection.
 async fn respond(mut download: Download, name: &str, kind: &str) -> Result<Response, ApiError> {
     let (first, (sender, mut pieces)) =
@@ -35,11 +42,11 @@ async fn respond(mut download: Download, name: &str, kind: &str) -> Result<Respo
     let pieces =
         stream::iter([first]).chain(stream::poll_fn(move |context| pieces.poll_recv(context)));
     let end = stream::once(ended).map(|ended| ended.map(|()| Vec::new()));
-    let headers = [
-        (header::CONTENT_TYPE, kind.to_owned()),
-        (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{name}\"")),
-    ];
-    Ok((headers, Body::from_stream(pieces.map(Ok).chain(end))).into_response())
+    Ok((attachment(name, kind), Body::from_stream(pieces.map(Ok).chain(end))).into_response())
+}
+
+pub async fn respond_with_table(download: Download, format: Format) -> Result<Response, ApiError> {
+    respond(download, &format!("airshed.{}", format.extension()), format.media_type()).await
 }
 
 /// Readings, or with `step` their statistics, as a file.
@@ -57,14 +64,8 @@ pub async fn export(
         return Err(app::Error::Invalid(cause.into()).into());
     }
     let export = Parameters::of_export(uri.query().unwrap_or_default())?.export(&app, &caller)?;
-    let (name, kind) = match export.format {
-        Format::Csv => ("airshed.csv", "text/csv; charset=utf-8"),
-        Format::Xlsx => {
-            ("airshed.xlsx", "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet")
-        }
-        Format::Parquet => ("airshed.parquet", "application/vnd.apache.parquet"),
-    };
-    respond(app.export(&caller, export).await?, name, kind).await
+    let format = export.format;
+    respond_with_table(app.export(&caller, export).await?, format).await
 }
 
 /// Everything that was acknowledged before the request, and the whole catalog.

@@ -87,22 +87,26 @@ async fn receive(
     request_body(content = String, content_type = "application/octet-stream"),
     responses((status = 200, body = ImportReport), (status = "default", body = Problem)))]
 pub async fn import(Call(app, caller): Call, request: Request) -> Reply<ImportReport> {
-    Ok(Json(receive_import(&app, &caller, request).await?))
+    let query = request.uri().query().unwrap_or_default().to_owned();
+    Ok(Json(match receive_file(&app, &caller, &query, request).await? {
+        (true, import) => app.try_import(&caller, import).await?,
+        (false, import) => app.import(&caller, import).await?,
+    }))
 }
 
-/// Imports the request's body, or tries it, as its parameters say.
-pub async fn receive_import(
+/// Whether `query` asks for a dry run, and the request's body with how to read it.
+pub async fn receive_file(
     app: &App,
     caller: &Caller,
+    query: &str,
     request: Request,
-) -> app::Result<ImportReport> {
+) -> app::Result<(bool, Import)> {
     let (head, body) = request.into_parts();
     let mut stream = body.into_data_stream();
     let promised =
         head.headers.get(header::CONTENT_LENGTH).and_then(|own| own.to_str().ok()?.parse().ok());
     let received = async {
-        let (seat, (about, options)) =
-            (app.import_seat(caller)?, parameters(head.uri.query().unwrap_or_default())?);
+        let (seat, (about, options)) = (app.import_seat(caller)?, parameters(query)?);
         let path =
             receive(&mut stream, promised.unwrap_or(0), app.settings().limits.import_bytes).await?;
         if files::is_parquet(&path) {
@@ -115,14 +119,7 @@ pub async fn receive_import(
             Import { name: about.name, path: Arc::new(path), options, progress },
         ))
     };
-    match received.await {
-        Ok((true, import)) => app.try_import(caller, import).await,
-        Ok((false, import)) => app.import(caller, import).await,
-        Err(error) => {
-            body::discard(stream);
-            Err(error)
-        }
-    }
+    received.await.inspect_err(|_| body::discard(stream))
 }
 
 /// The imports, with the progress of those that are running.

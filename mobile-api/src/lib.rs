@@ -17,6 +17,7 @@ mod etag;
 mod extract;
 mod gateways;
 mod imports;
+mod jobs;
 mod json;
 mod limits;
 mod overlays;
@@ -26,6 +27,7 @@ mod phone;
 mod pieces;
 mod quality;
 mod read;
+mod reports;
 mod rules;
 mod site;
 mod stations;
@@ -44,7 +46,7 @@ use axum::{
 };
 pub use error::{ApiError, status_of};
 pub use etag::tag;
-pub use imports::receive_import;
+pub use imports::receive_file;
 pub use parameters::Parameters;
 use utoipa::openapi::{
     self,
@@ -126,6 +128,21 @@ fn closed() -> OpenApiRouter<App> {
         .routes(routes!(phone::test_phone))
         .routes(routes!(site::site_plan, site::save_site_plan, site::remove_site_plan))
         .routes(routes!(site::public_page, site::save_public_page))
+        .routes(routes!(jobs::queue_export))
+        .routes(routes!(jobs::queue_import))
+        .routes(routes!(jobs::queue_trial))
+        .routes(routes!(jobs::jobs))
+        .routes(routes!(jobs::job, jobs::cancel_job))
+        .routes(routes!(jobs::job_result))
+        .routes(routes!(jobs::scheduler, jobs::save_scheduler))
+        .routes(routes!(jobs::save_pool, jobs::remove_pool))
+        .routes(routes!(jobs::shares))
+        .routes(routes!(reports::reports, reports::issue_report))
+        .routes(routes!(reports::report))
+        .routes(routes!(reports::report_workbook))
+        .routes(routes!(reports::revise_report))
+        .routes(routes!(reports::schedules))
+        .routes(routes!(reports::save_schedule, reports::remove_schedule))
         .routes(routes!(cluster::cluster))
         .routes(routes!(cluster::settings, cluster::change_settings))
 }

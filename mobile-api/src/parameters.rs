@@ -82,7 +82,8 @@ fn restore_plus(text: &str) -> String {
 
 fn time(name: &str, text: Option<&str>, default: Millis) -> Result<Millis, Invalid> {
     let Some(text) = text.map(restore_plus) else { return Ok(default) };
-    let time = match text.parse::<jiff::Timestamp>() {
+    let local = |_| text.parse::<jiff::ZonedDateTime>().map(|own| own.timestamp());
+    let time = match text.parse::<jiff::Timestamp>().or_else(local) {
         // Readings have whole milliseconds, so a finer bound acts like the next one.
         Ok(time) => time.as_millisecond() + Millis::from(time.subsec_nanosecond() % 1_000_000 > 0),
         // The usual way to write "for ever" is just past the calendar's range.

@@ -85,6 +85,11 @@ impl Quantity {
         Ok((quantity, unit))
     }
 
+    /// A gas, dust, or one of the site's own: not the weather, nor a station's health.
+    pub fn is_pollutant(&self) -> bool {
+        self.default_unit().is_concentration() || *self == Self::LEL || self.code().is_none()
+    }
+
     /// Refuses a unit that a built-in quantity cannot be measured in.
     pub fn check_unit(&self, unit: Unit) -> Result<(), Invalid> {
         if self.code().is_none() || unit.converts_to(self.default_unit(), self) {

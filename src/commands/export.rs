@@ -16,6 +16,9 @@ pub struct Arguments {
     /// In place of standard output
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Run it as a job, which waits its turn and outlives this command
+    #[arg(long, requires = "server", conflicts_with = "data")]
+    queue: bool,
     #[command(flatten)]
     query: Query,
 }
@@ -64,8 +67,15 @@ struct Query {
     tz: Option<String>,
 }
 
-async fn write(place: &Place, query: &str, out: &mut dyn Write) -> Result<()> {
+async fn write(place: &Place, queue: bool, query: &str, out: &mut dyn Write) -> Result<()> {
     if let Some(remote) = place.remote()? {
+        if queue {
+            let id = remote
+                .queue(remote.request(reqwest::Method::POST, &format!("jobs/exports?{query}")))
+                .await?;
+            remote.wait_for(id).await?;
+            return remote.download(&format!("jobs/{id}/result"), out).await;
+        }
         return remote.download(&format!("export?{query}"), out).await;
     }
     place.data.iter().try_for_each(|folder| storage::DataFolder::check_has_data(folder))?;
@@ -76,23 +86,23 @@ async fn write(place: &Place, query: &str, out: &mut dyn Write) -> Result<()> {
     place.in_folder(export).await
 }
 
-pub async fn run(Arguments { place, output, mut query }: Arguments) -> Result<()> {
+pub async fn run(Arguments { place, output, queue, mut query }: Arguments) -> Result<()> {
     let named = output
         .as_ref()
         .and_then(|file| clap::ValueEnum::from_str(file.extension()?.to_str()?, true).ok());
     let format = *query.format.get_or_insert(named.unwrap_or_default());
     let query = serde_html_form::to_string(query)?;
     if let Some(file) = output.as_ref().filter(|own| own.is_file() || !own.exists()) {
-        return save(file, async |new| write(&place, &query, new).await).await;
+        return save(file, async |new| write(&place, queue, &query, new).await).await;
     } else if let Some(device) = output {
-        return write(&place, &query, &mut std::fs::File::create(device)?).await;
+        return write(&place, queue, &query, &mut std::fs::File::create(device)?).await;
     }
     ensure!(
         format == Format::Csv || !io::stdout().is_terminal(),
         "a terminal cannot show this format; give --output FILE"
     );
     let mut out = super::Screen;
-    match write(&place, &query, &mut out).await.and_then(|()| Ok(out.flush()?)) {
+    match write(&place, queue, &query, &mut out).await.and_then(|()| Ok(out.flush()?)) {
         // A reader that has seen enough, such as `head`.
         Err(error)
             if error

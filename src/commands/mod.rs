@@ -4,6 +4,7 @@ pub mod decode;
 pub mod demo;
 pub mod export;
 pub mod import;
+pub mod jobs;
 pub mod maintain;
 mod progress;
 mod remote;

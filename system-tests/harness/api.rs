@@ -4,7 +4,7 @@ use reqwest::{
 };
 use serde_json::{Value, json};
 
-use super::{START, TOKEN};
+use super::{START, TOKEN, eventually};
 
 /// The HTTP side of a server.
 #[derive(Clone)]
@@ -106,6 +106,17 @@ impl Api {
     pub fn values(&self, query: &str) -> Vec<f64> {
         serde_json::from_value(self.series(&format!("readings?{query}"))["value"].take())
             .unwrap_or_default()
+    }
+
+    /// Waits for a job, which must succeed.
+    #[track_caller]
+    pub fn finished(&self, job: &Value) -> Value {
+        let address = format!("/api/v1/jobs/{}", job["id"]);
+        let job = eventually("the job", || {
+            Some(self.json(&address)).filter(|own| !own["ended"].is_null())
+        });
+        assert_eq!(job["state"], "done", "{job}");
+        job
     }
 
     pub fn new_token(&self, name: &str, role: &str) -> String {

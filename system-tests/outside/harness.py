@@ -131,6 +131,17 @@ class Api:
         assert reply.ok, reply.text
         return reply.json()
 
+    def finished(self, job, seconds=60):
+        """Waits for a job, which must succeed."""
+
+        def ended():
+            found = self.session.get(f"{self.url}/api/v1/jobs/{job['id']}").json()
+            return found.get("ended") and found
+
+        found = eventually("the job", ended, seconds)
+        assert found["state"] == "done", found
+        return found
+
     def series(self, route, **query):
         return next(iter(self.get(route, **query)["series"]), {})
 

@@ -2,12 +2,15 @@
 
 import email
 import email.policy
+import io
 import json
 import sqlite3
 import ssl
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import pandas
 import pytest
 from aiosmtpd.controller import Controller
 from aiosmtpd.smtp import AuthResult
@@ -88,6 +91,22 @@ def test_a_leak_is_one_incident_by_mail_webhook_and_mqtt(
     assert letter.get_content().splitlines() == posted["text"].splitlines()
     assert "The wind was from" in posted["text"] or "calm" in posted["text"]
     assert len(server.get("deliveries")["deliveries"]) == 3
+
+
+def test_a_schedule_mails_its_report(server, mailbox, certificate):
+    day = int(time.time()) // 86_400 * 86_400 - 86_400
+    server.write(f"air,station=north h2s=0.25 {day}")
+    server.put("channels/mail", **mail_channel(mailbox[0], certificate))
+    report = {"kind": "daily", "date": time.strftime("%Y-%m-%d", time.gmtime(day))}
+    server.put("schedules/daily", report=report, wait="1s", channels=["mail"], language="zh")
+    letter = eventually("the letter", lambda: mailbox[1])[0]
+    assert (
+        f"日报 {report['date']}" in letter["subject"] and "0.25" in letter.get_body().get_content()
+    )
+    (workbook,) = letter.iter_attachments()
+    assert pandas.read_excel(io.BytesIO(workbook.get_content()), "概要")["最大值"].tolist() == [
+        0.25
+    ]
 
 
 def test_the_test_button_says_why_mail_does_not_go(server, mailbox, certificate):

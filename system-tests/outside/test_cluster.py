@@ -71,7 +71,7 @@ def cluster(tmp_path_factory):
 def test_the_api_tests_pass_on_a_cluster(cluster):
     suites = ["writing::", "reading::", "aggregates::", "field::", "management::", "access::every"]
     suites += ["files::", "calibration::", "installs::", "limits::", "people::", "meaning::"]
-    suites += ["alarms::", "notices::", "phone::"]
+    suites += ["alarms::", "notices::", "phone::", "jobs::", "reports::"]
     command = ["cargo", "test", "--locked", "--test", "system", "--", *suites]
     environment = {**os.environ, "AIRSHED_TEST_CLUSTER": str(cluster.data)}
     done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
@@ -138,6 +138,29 @@ def test_an_owner_killed_between_storing_and_evaluating_gives_one_alarm(cluster)
         catalog.close()
 
     one_alarm_comes_of_a_crash(cluster, crash_after, lambda: os.kill(owner(), signal.SIGKILL))
+
+
+def test_a_job_outlives_a_worker_and_the_master(cluster):
+    stations = [f"job{number}" for number in range(200)]
+    lines = (
+        f"air,station={own} so2={at} {1767225600 + at}" for own in stations for at in range(300)
+    )
+    nodes = cluster.whole()
+    assert cluster.write("\n".join(lines)).status_code == 204
+    cluster.put("scheduler", seats_per_node=1)
+    job = cluster.post("jobs/exports?quantity=so2")
+    eventually("a start", lambda: cluster.get(f"jobs/{job['id']}")["progress"] > 0)
+    for node in ["ingest-1", cluster.get("cluster")["master"]]:
+        os.kill(nodes[node]["pid"], signal.SIGKILL)
+    assert cluster.get(f"jobs/{job['id']}")["ended"] is None
+    cluster.finished(job, seconds=180)
+    cluster.whole()
+    routes = [f"jobs/{job['id']}/result", "export?quantity=so2"]
+    ours, direct = (
+        sorted(cluster.session.get(f"{cluster.url}/api/v1/{own}").text.splitlines())
+        for own in routes
+    )
+    assert len(ours) == 60_001 and ours == direct
 
 
 def test_a_sign_in_and_an_open_page_outlive_a_node(cluster, browser):

@@ -47,6 +47,10 @@ def fill_with_markup(server):
         limits=[MARKUP],
     )
     incident = eventually("an incident", lambda: server.get("incidents")["incidents"])[0]["id"]
+    server.put(f"schedules/{own}", report={"kind": "monthly"})
+    server.put(f"scheduler/pools/{own}", minimum=1)
+    report = server.finished(server.post("reports", kind="daily"))["id"]
+    event = server.finished(server.post("reports", kind="incident", incident=incident))["id"]
     paths = f"""/ /wall /stations /station?id=east /station?id={own} /station/edit?id=east
         /explore?station=east&station=west /explore?plot=calendar /explore?plot=hours
         /explain?station=north&quantity=h2s /compliance /compliance?list=periods /limits
@@ -55,6 +59,7 @@ def fill_with_markup(server):
         /collocation?station=east&reference=west /import /fleet?list=all /visit?id=north
         /visit?id=east /labels /install /devices /device?name=%3C{own} /gateways
         /gateway?name={own} /refusals /site /people /tokens /messages /audit /cluster /account
+        /reports /report?id={report} /report?id={event} /jobs /job?id={report} /pools
         /public /station?id=no{own} /sign-in"""
     return paths.split()
 

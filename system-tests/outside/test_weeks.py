@@ -118,8 +118,10 @@ def test_the_environmental_officer(server, screen, tmp_path):
     expect(page.locator(".result")).to_contain_text("31 Jan 2020, 08:007.5 ppb")
     assert server.get("imports")["imports"] == []
     press(page, "Import")
+    expect(page.locator("#job")).to_contain_text("The file has been imported")
+    assert server.values("north", "h2s")[:2] == [7.5, 8]
+    go(page, "Import")
     expect(page.locator("#imports")).to_contain_text("old.csv")
-    eventually("the file", lambda: server.values("north", "h2s")[:2] == [7.5, 8])
 
 
 def test_the_field_technician(server, screen, start, port_pair, tmp_path):

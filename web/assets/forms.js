@@ -69,9 +69,9 @@ async function send(form, button) {
   const picker = form.querySelector("input[type=file]");
   const headers = { "content-type": "application/json", ...(button?.hasAttribute("data-new") && { "if-none-match": "*" }) };
   let request = { method, headers, body: /** @type {BodyInit} */ (JSON.stringify(fields)) };
-  if (picker instanceof HTMLInputElement) {
-    const file = picker.files?.[0];
-    if (file && address.pathname === "/import") fields.name = file.name;
+  if (picker || button?.hasAttribute("data-as-parameters")) {
+    const file = picker instanceof HTMLInputElement ? picker.files?.[0] : undefined;
+    if (file && address.pathname.includes("/import")) fields.name = file.name;
     for (const [name, values] of Object.entries(fields)) {
       for (const value of [values].flat()) address.searchParams.append(name, value);
     }
@@ -92,14 +92,16 @@ function toast(text) {
 /**
  * @param {HTMLFormElement} form
  * @param {Record<string, unknown>} answer
+ * @param {HTMLElement | null} button
  */
-async function finish(form, answer) {
+async function finish(form, answer, button) {
   /** @param {string} template */
   const fill = (template) => template.replace(/\{(\w+)\}/g, (_, name) => String(answer[name] ?? ""));
   const [done, secret] = [fill(form.dataset.done ?? ""), fill(form.dataset.secret ?? "")];
-  if (form.dataset.next) {
-    sessionStorage.setItem("done", done);
-    return location.assign(form.dataset.next);
+  const next = button?.dataset.next ?? form.dataset.next;
+  if (next) {
+    sessionStorage.setItem("done", button?.dataset.next ? "" : done);
+    return location.assign(fill(next));
   }
   form.reset();
   delete form.dataset.edited;
@@ -128,7 +130,7 @@ async function submit(form, button) {
       return result?.replaceChildren(...page.body.childNodes);
     }
     const answer = await reply.json().catch(() => ({}));
-    if (reply.ok && answer.state !== "failed") return await finish(form, answer);
+    if (reply.ok && answer.state !== "failed") return await finish(form, answer, button);
     const cause = String(answer.message ?? answer.cause ?? `HTTP ${reply.status}`);
     const said = await fetch(`/sentence?${new URLSearchParams({ of: cause })}`).catch(() => undefined);
     throw new Error(said?.ok ? await said.text() : cause);

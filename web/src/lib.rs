@@ -11,6 +11,7 @@ mod monitor;
 mod parts;
 mod public;
 mod quality;
+mod reporting;
 mod sign_in;
 #[cfg(test)]
 mod tests;
@@ -39,6 +40,7 @@ fn closed_pages() -> Router<App> {
         .merge(monitor::routes())
         .merge(alarming::routes())
         .merge(quality::routes())
+        .merge(reporting::routes())
         .merge(fleet::routes())
         .merge(admin::routes())
         .route("/pulse", get(async |v: View| layout::alarm_bar(&v).await))

@@ -42,6 +42,11 @@ fn fill(template: &str, value: impl Fn(usize, bool) -> String) -> String {
     text
 }
 
+pub fn capitalised(text: &str) -> String {
+    let (first, rest) = text.split_at(text.ceil_char_boundary(1));
+    first.to_uppercase() + rest
+}
+
 /// What stands for each `{}`, if `text` has the pattern.
 fn values_in<'a>(pattern: &str, text: &'a str) -> Option<Vec<&'a str>> {
     let Some((start, pattern)) = pattern.split_once("{}") else {
@@ -101,6 +106,11 @@ impl Language {
             Self::English => english,
             Self::Chinese => PHRASES.get(english).map_or(english, String::as_str),
         }
+    }
+
+    /// For a name of the API, such as `gas_test`.
+    pub fn word(self, name: &str) -> String {
+        self.text(&capitalised(&name.trim_matches('"').replace('_', " "))).into()
     }
 
     pub fn format(self, english: &str, values: &[&dyn Display]) -> String {

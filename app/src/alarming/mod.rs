@@ -21,6 +21,7 @@ pub(crate) use rules::{SavedRule, default_rules};
 use serde::Serialize;
 use storage::catalog::{AlarmChanges, AlarmFilter};
 pub use suppressions::{NewSuppression, Suppression};
+pub(crate) use trial::TrialWork;
 pub use trial::{NewTrial, Trial};
 use utoipa::ToSchema;
 pub use wind::Wind;

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, ops::Range};
 
 use alarms::{Episode, Kind, Machine, Rule, Watch, silence};
+use jobs::Priority;
 use model::{
     Millis, Point, StationId,
     time::{self, DAY, MINUTE},
@@ -12,11 +13,16 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{SavedRule, listening::patience};
-use crate::{App, Caller, Error, Permission, Result, Time};
+use crate::{
+    App, Caller, Error, JobRecord, Permission, Result, Time,
+    queue::{Submission, Work},
+};
 
 const PAGE_ROWS: usize = 500_000;
 const MOST_ALARMS: usize = 1_000_000;
 const LISTED: usize = 5000;
+/// In a task of a job.
+const STATION_DAYS: i64 = 1000;
 
 #[derive(Debug, Clone, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -28,7 +34,7 @@ pub struct NewTrial {
     pub to: Option<Time>,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Trial {
     pub from: i64,
     pub to: i64,
@@ -43,7 +49,7 @@ pub struct Trial {
     pub alarms: Vec<TrialAlarm>,
 }
 
-#[derive(Debug, Default, Serialize, ToSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Tally {
     pub count: usize,
     /// In alarm, in all and at the longest.
@@ -51,7 +57,7 @@ pub struct Tally {
     pub longest_seconds: f64,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct TrialAlarm {
     #[schema(value_type = String)]
     pub station: StationId,
@@ -135,27 +141,105 @@ impl Sink<[Point]> for Replay {
     }
 }
 
+#[derive(Serialize, Deserialize)]
+pub(crate) struct TrialWork {
+    rule: Rule,
+    period: Range<Millis>,
+}
+
+fn check_count(alarms: usize) -> Result<()> {
+    let cause = || {
+        Error::TooLarge(format!(
+            "it would ring over {MOST_ALARMS} times; give it a deadband or a delay"
+        ))
+    };
+    (alarms <= MOST_ALARMS).then_some(()).ok_or_else(cause)
+}
+
+impl TrialWork {
+    pub fn sum_up(&self, parts: Vec<Vec<TrialAlarm>>) -> Result<Trial> {
+        let end = self.period.end;
+        let (mut alarms, mut total, mut stations) = (
+            Vec::from_iter(parts.into_iter().flatten()),
+            Tally::default(),
+            BTreeMap::<_, Tally>::new(),
+        );
+        check_count(alarms.len())?;
+        alarms.sort_by(|a, b| (a.episode.raised, &a.station).cmp(&(b.episode.raised, &b.station)));
+        for TrialAlarm { station, episode } in &alarms {
+            total.add(episode, end);
+            stations.entry(station.clone()).or_default().add(episode, end);
+        }
+        let following = |at: usize| {
+            alarms[at..]
+                .partition_point(|own| own.episode.raised < alarms[at].episode.raised + 10 * MINUTE)
+        };
+        let most_in_ten_minutes = (0..alarms.len()).map(following).max().unwrap_or(0);
+        alarms.truncate(LISTED);
+        Ok(Trial { from: self.period.start, to: end, total, most_in_ten_minutes, stations, alarms })
+    }
+}
+
 impl App {
-    /// It changes nothing.
-    pub async fn try_rule(
+    /// With its stations, which are empty for all.
+    async fn settle_trial(
         &self,
         caller: &Caller,
         NewTrial { rule, from, to }: NewTrial,
-    ) -> Result<Trial> {
+    ) -> Result<(TrialWork, Vec<StationId>)> {
         caller.require_somewhere(Permission::Read)?;
-        let watch =
-            self.watch("", &SavedRule { rule: self.settle_rule(caller, rule).await?, revision: 0 });
+        let rule = self.settle_rule(caller, rule).await?;
         let end = to.map_or(Millis::MAX, |own| own.0).min(time::now());
         let period = from.map_or(end - 30 * DAY, |own| own.0)..end;
         if period.is_empty() {
             return Err(Error::Invalid("`from` must be in the past, and before `to`".into()));
         }
         let stations = self
-            .stations_of(&watch.rule)
+            .stations_of(&rule)
             .into_iter()
             .flatten()
             .filter(|own| caller.reaches(own))
             .collect();
+        Ok((TrialWork { rule, period }, stations))
+    }
+
+    /// It changes nothing.
+    pub async fn try_rule(&self, caller: &Caller, new: NewTrial) -> Result<Trial> {
+        let (work, stations) = self.settle_trial(caller, new).await?;
+        work.sum_up(vec![self.replay_rule(caller, &work, stations).await?])
+    }
+
+    pub async fn queue_trial(
+        &self,
+        caller: &Caller,
+        new: NewTrial,
+        priority: Priority,
+    ) -> Result<JobRecord> {
+        let (work, named) = self.settle_trial(caller, new).await?;
+        let (stations, quantities) = (named.clone(), work.rule.quantity.iter().cloned().collect());
+        let series =
+            self.series_of(caller, Selection { stations, quantities, ..self.select_all() }).await?;
+        let size = STATION_DAYS / ((work.period.end - work.period.start) / DAY + 1);
+        let tasks = self.split(series.into_iter().map(|own| own.station), size as usize);
+        self.submit(
+            caller,
+            Submission {
+                named,
+                tasks,
+                ..Submission::new(work.rule.name.clone(), priority, Work::RuleTrial(work))
+            },
+        )
+        .await
+    }
+
+    pub(crate) async fn replay_rule(
+        &self,
+        caller: &Caller,
+        TrialWork { rule, period }: &TrialWork,
+        stations: Vec<StationId>,
+    ) -> Result<Vec<TrialAlarm>> {
+        let (watch, end) =
+            (self.watch("", &SavedRule { rule: rule.clone(), revision: 0 }), period.end);
         let (quantities, earlier) =
             (watch.rule.quantity.iter().cloned().collect(), period.start - watch.rule.reach());
         let selection =
@@ -188,30 +272,13 @@ impl App {
             (replay, start) = self
                 .readings(caller, selection.clone(), Page { start, rows: PAGE_ROWS }, replay)
                 .await?;
-            if replay.count() > MOST_ALARMS {
-                return Err(Error::TooLarge(format!(
-                    "it would ring over {MOST_ALARMS} times; give it a deadband or a delay"
-                )));
-            }
+            check_count(replay.count())?;
             if start.is_none() {
                 break;
             }
         }
         replay.finish_station();
 
-        let (mut alarms, mut total, mut stations) =
-            (replay.found, Tally::default(), BTreeMap::<_, Tally>::new());
-        alarms.sort_by_key(|own| own.episode.raised);
-        for TrialAlarm { station, episode } in &alarms {
-            total.add(episode, end);
-            stations.entry(station.clone()).or_default().add(episode, end);
-        }
-        let following = |at: usize| {
-            alarms[at..]
-                .partition_point(|own| own.episode.raised < alarms[at].episode.raised + 10 * MINUTE)
-        };
-        let most_in_ten_minutes = (0..alarms.len()).map(following).max().unwrap_or(0);
-        alarms.truncate(LISTED);
-        Ok(Trial { from: period.start, to: end, total, most_in_ten_minutes, stations, alarms })
+        Ok(replay.found)
     }
 }

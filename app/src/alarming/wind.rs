@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, ops::Range};
 
 use model::{Millis, Quantity, StationId, Unit, Zone, decimal::to_step, time::MINUTE};
 use query::{Aggregated, Grouping, Selection, Series, Statistic, Step};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Incident;
@@ -15,7 +15,7 @@ const NEAREST_VANES: usize = 5;
 const UPWIND_STATIONS: usize = 5;
 const UPWIND_DEGREES: f64 = 30.0;
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Wind {
     /// Degrees that it blew from, over 10 minutes at the nearest stations. Null in a calm.
     pub direction: Option<f64>,
@@ -25,7 +25,7 @@ pub struct Wind {
     pub upwind: Vec<Upwind>,
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Upwind {
     pub station: String,
     pub name: String,

@@ -1,21 +1,24 @@
 //! Exports, which are the ordinary queries written to a file.
 
+mod job;
 mod long;
 mod wide;
 
 use std::{io, sync::Arc, time::Duration};
 
-use files::out::{Format, Kind, Table, Text};
-use model::{Flag, Point, Zone};
+use files::out::{Format, Kind, Output, Table, Text};
+pub(crate) use job::ExportWork;
+use model::{Flag, Point, Quantity, Unit, Zone};
 use query::{Aggregated, Bookmark, Grouping, Page, Selection, Series};
+use serde::{Deserialize, Serialize};
 use tokio::{runtime::Handle, sync::mpsc, task::JoinHandle};
 
-use crate::{App, Caller, Download, Error, Permission, Result};
+use crate::{App, Caller, Download, Error, Permission, Result, queue::unwrapped};
 
 /// A reader that takes nothing for this long has gone.
 const STALL: Duration = Duration::from_secs(120);
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Export {
     pub selection: Selection,
     /// `None` for the readings themselves.
@@ -34,10 +37,27 @@ enum Piece {
 
 type Fetched = (Vec<(Series, Piece)>, Option<Bookmark>);
 
+/// What the headings depend on, which is known before any row is written.
+#[derive(Serialize, Deserialize)]
+struct Columns {
+    groups: Vec<(Quantity, Unit)>,
+    is_ascii: bool,
+}
+
+impl Columns {
+    fn of(series: &[Series]) -> Self {
+        let is_ascii = series
+            .iter()
+            .all(|own| own.station.as_str().is_ascii() && own.quantity.name().is_ascii());
+        Self { groups: wide::groups(series), is_ascii }
+    }
+}
+
 struct Exporter {
     app: App,
     caller: Caller,
     export: Export,
+    columns: Columns,
     /// In the order of [`Flag::ALL`].
     flags: [Text; Flag::ALL.len()],
 }
@@ -56,7 +76,7 @@ impl io::Write for Pieces {
 }
 
 fn unwritable(error: io::Error) -> Error {
-    Error::Invalid(format!("cannot write the export: {error}"))
+    unwrapped(error, |error| Error::Invalid(format!("cannot write the export: {error}")))
 }
 
 fn columns<'a>(
@@ -67,10 +87,15 @@ fn columns<'a>(
 }
 
 impl Exporter {
+    fn new(app: &App, caller: &Caller, export: Export, columns: Columns) -> Arc<Self> {
+        let flags = Flag::ALL.map(|flag| Text::new(flag.name()));
+        Arc::new(Self { app: app.clone(), caller: caller.clone(), export, columns, flags })
+    }
+
     /// It runs while the last page is being written.
     fn fetch(self: &Arc<Self>, selection: Selection, page: Page) -> JoinHandle<Result<Fetched>> {
         let own = self.clone();
-        tokio::spawn(async move {
+        ingest::spawn(async move {
             let (app, caller) = (&own.app, &own.caller);
             Ok(match own.export.grouping.clone() {
                 Some(grouping) => {
@@ -107,15 +132,22 @@ impl Exporter {
             .collect()
     }
 
-    fn write(self: &Arc<Self>, series: &[Series], out: Pieces) -> Result<()> {
-        let Export { zone, format, is_wide, .. } = &self.export;
-        let is_ascii = series
-            .iter()
-            .all(|own| own.station.as_str().is_ascii() && own.quantity.name().is_ascii());
-        let columns = if *is_wide { self.wide_columns(series) } else { self.long_columns() };
-        let mut table = Table::new(*format, Box::new(out), &columns, zone.clone(), is_ascii)
-            .map_err(unwritable)?;
-        if *is_wide { self.write_wide(series, &mut table) } else { self.write_long(&mut table) }?;
+    fn headings(&self) -> Vec<(String, Kind)> {
+        if self.export.is_wide { self.wide_columns() } else { self.long_columns() }
+    }
+
+    fn table(&self, out: Output) -> Result<Table> {
+        let Export { zone, format, .. } = &self.export;
+        Table::new(*format, out, &self.headings(), zone.clone(), self.columns.is_ascii)
+            .map_err(unwritable)
+    }
+
+    fn write(self: &Arc<Self>, series: &[Series], mut table: Table) -> Result<()> {
+        if self.export.is_wide {
+            self.write_wide(series, &mut table)
+        } else {
+            self.write_long(&mut table)
+        }?;
         table.finish().map_err(unwritable)
     }
 }
@@ -130,15 +162,12 @@ impl App {
         let seat = self.export_seats.clone().try_acquire_owned();
         let seat =
             seat.map_err(|_| Error::Busy("too many exports are running; try again".into()))?;
-        let newest = self.newest(caller, export.selection.clone()).await?;
-        let series = Vec::from_iter(newest.into_iter().map(|(series, _)| series));
-        let flags = Flag::ALL.map(|flag| Text::new(flag.name()));
-        let exporter =
-            Arc::new(Exporter { app: self.clone(), caller: caller.clone(), export, flags });
+        let series = self.series_of(caller, export.selection.clone()).await?;
+        let exporter = Exporter::new(self, caller, export, Columns::of(&series));
         let (sender, pieces) = mpsc::channel(4);
         let maker = tokio::task::spawn_blocking(move || {
             let _seat = seat;
-            exporter.write(&series, Pieces(sender, Handle::current()))
+            exporter.write(&series, exporter.table(Box::new(Pieces(sender, Handle::current())))?)
         });
         Ok(Download { pieces, maker: Some(maker) })
     }

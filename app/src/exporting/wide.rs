@@ -14,7 +14,7 @@ use crate::{Error, Result};
 /// For all of a station's series together.
 const PAGE_ROWS: usize = 200_000;
 
-fn groups(series: &[Series]) -> Vec<(Quantity, Unit)> {
+pub(super) fn groups(series: &[Series]) -> Vec<(Quantity, Unit)> {
     let all = BTreeSet::from_iter(series.iter().map(|own| (&own.quantity, own.unit as u8)));
     all.into_iter()
         .filter_map(|(quantity, unit)| Some((quantity.clone(), Unit::from_code(unit)?)))
@@ -70,16 +70,16 @@ impl Piece {
 }
 
 impl Exporter {
-    pub(super) fn wide_columns(&self, series: &[Series]) -> Vec<(String, Kind)> {
+    pub(super) fn wide_columns(&self) -> Vec<(String, Kind)> {
         let times = if self.export.grouping.is_some() { &["start", "end"][..] } else { &["time"] };
         let mut all = Vec::from_iter(
             columns(Kind::Text, ["station"]).chain(columns(Kind::Time, times.iter().copied())),
         );
         all.push((format!("local time in {}", self.export.zone), Kind::Clock));
         let mut previous = None;
-        for (quantity, unit) in groups(series) {
+        for (quantity, unit) in &self.columns.groups {
             // The same quantity may be there in another unit, and each name must be its own.
-            let is_twin = previous.replace(quantity.clone()).as_ref() == Some(&quantity);
+            let is_twin = previous.replace(quantity) == Some(quantity);
             let twin = if is_twin { format!(" in {unit}") } else { String::new() };
             if self.export.grouping.is_none() {
                 all.extend([
@@ -101,12 +101,21 @@ impl Exporter {
 
     pub(super) fn write_wide(self: &Arc<Self>, series: &[Series], table: &mut Table) -> Result<()> {
         let (groups, nothing, statistics) =
-            (groups(series), Text::new(""), self.statistics().len());
+            (&self.columns.groups, Text::new(""), self.statistics().len());
         let gap = if statistics > 0 {
             vec![Cell::Number(f64::NAN); statistics]
         } else {
             vec![Cell::Number(f64::NAN), Cell::Text(&nothing)]
         };
+        if let Some(new) =
+            series.iter().find(|own| !groups.contains(&(own.quantity.clone(), own.unit)))
+        {
+            let cause = format!(
+                "{} began to send {} in \"{}\" while the export waited; ask again",
+                new.station, new.quantity, new.unit
+            );
+            return Err(Error::Invalid(cause));
+        }
         for own in series.chunk_by(|a, b| a.station == b.station) {
             let cursor = |(quantity, unit): &(Quantity, Unit)| {
                 let found = own

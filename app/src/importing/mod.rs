@@ -1,5 +1,6 @@
 //! Loads users' files. Each import is a source of its own, so that it can be undone as a whole.
 
+mod job;
 mod readings;
 mod record;
 mod stations;
@@ -7,12 +8,13 @@ mod stations;
 use std::{path::Path, sync::Arc};
 
 use files::{Contents, Lines, Options, Purpose, Understanding};
+pub(crate) use job::ImportWork;
 use model::{Batch, Flag, Millis};
 pub use record::{ImportRecord, ImportState};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{App, Caller, Error, Permission, Result, compute};
+use crate::{App, Caller, Error, Permission, Result, compute, queue::Stop};
 
 const PREVIEW_READINGS: usize = 20;
 
@@ -116,6 +118,15 @@ impl App {
     /// If the file turns out to need an option, whatever was stored from it is taken out again. It
     /// runs to its end even if the caller goes away.
     pub async fn import(&self, caller: &Caller, import: Import) -> Result<ImportReport> {
+        self.import_for(caller, import, None).await
+    }
+
+    async fn import_for(
+        &self,
+        caller: &Caller,
+        import: Import,
+        job: Option<(i64, Stop)>,
+    ) -> Result<ImportReport> {
         caller.require_somewhere(Permission::Write)?;
         let (app, caller, runtime) =
             (self.clone(), caller.clone(), tokio::runtime::Handle::current());
@@ -124,7 +135,7 @@ impl App {
                 Contents::Stations(rows, file) => {
                     runtime.block_on(app.import_stations(&caller, rows, file))
                 }
-                Contents::Readings(reader) => app.import_readings(&caller, &import, reader),
+                Contents::Readings(reader) => app.import_readings(&caller, &import, reader, job),
             };
         compute(work).await?
     }

@@ -14,9 +14,10 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::{Import, ImportRecord, ImportReport, ImportState, record::Kept};
+use super::{Import, ImportRecord, ImportReport, ImportState, job::source_name, record::Kept};
 use crate::{
     App, Caller, Error, Result,
+    queue::Stop,
     writing::{Prepared, Refused, Stored, slots_of},
 };
 
@@ -52,9 +53,11 @@ impl App {
         caller: &Caller,
         import: &Import,
         reader: Reader,
+        job: Option<(i64, Stop)>,
     ) -> Result<ImportReport> {
         let (runtime, started) = (Handle::current(), time::now());
-        let name = format!("import {started} {}", getrandom::u64().unwrap_or_default());
+        let unique = || format!("import {started} {}", getrandom::u64().unwrap_or_default());
+        let name = job.as_ref().map_or_else(unique, |own| source_name(own.0));
         let id = runtime.block_on(self.catalog.source(&name))?.0;
         let source = SourceId::of_import(id);
         let (name, author, state) =
@@ -70,6 +73,13 @@ impl App {
             stored: 0,
         };
         let mut kept = Kept { record, reach: None, created: Vec::new() };
+        let earlier = runtime
+            .block_on(self.kept_import(id))?
+            .filter(|own| own.record.state != ImportState::Undone);
+        let is_resumed = earlier.is_some();
+        if let Some(earlier) = earlier {
+            (kept.record.stored, kept.created) = (earlier.record.stored, earlier.created);
+        }
         runtime.block_on(self.save_import(&mut kept, caller, None))?;
 
         let ((to_commit, prepared), (spend, spares)) = (mpsc::channel(1), channel());
@@ -77,6 +87,9 @@ impl App {
             runtime.spawn(self.clone().commit_import(caller.clone(), kept, prepared, spend));
         let mut reach = (Slots::NONE, Millis::MAX, Millis::MIN);
         let read = reader.read(|batch, progress| {
+            if job.as_ref().is_some_and(|own| own.1.is_cancelled()) {
+                return Err(Error::Busy("its job has lost its seat".into()));
+            }
             let prepared = self.prepare_import(caller, batch, source, &spares, &mut reach);
             (import.progress)(progress);
             to_commit
@@ -86,13 +99,28 @@ impl App {
         drop(to_commit);
         let (mut kept, committed) =
             runtime.block_on(committer).map_err(|panic| Error::Internal(panic.to_string()))?;
-        kept.reach = Some((reach.0, reach.1, reach.2.max(reach.1).min(Millis::MAX - 1)));
+        // An earlier run may have got further.
+        let is_whole = read.is_ok() || !is_resumed;
+        kept.reach =
+            is_whole.then(|| (reach.0, reach.1, reach.2.max(reach.1).min(Millis::MAX - 1)));
         runtime.block_on(async {
             match (committed, read) {
                 (Ok(report), Ok(file)) => {
                     kept.record.state = ImportState::Done;
                     self.save_import(&mut kept, caller, Some("imported a file")).await?;
                     Ok(ImportReport { id: Some(id), file, ..report })
+                }
+                (Ok(_), Err(error @ Error::Busy(_))) => {
+                    let job = job.map_or(0, |own| own.0);
+                    match self.job_state(job).await?.as_deref() {
+                        Some("cancelled") => _ = self.take_back(caller, kept).await?,
+                        Some("open") => {
+                            kept.record.state = ImportState::Interrupted;
+                            self.save_import(&mut kept, caller, None).await?;
+                        }
+                        _ => {}
+                    }
+                    Err(error)
                 }
                 (Ok(_), Err(error)) => {
                     self.take_back(caller, kept).await?;
@@ -133,6 +161,7 @@ impl App {
         spend: Sender<Spare>,
     ) -> (Kept, Result<ImportReport>) {
         let (mut report, mut noted) = (ImportReport::default(), Instant::now());
+        let earlier = kept.record.stored;
         loop {
             // Its record shows that it is alive, even while the reader finds nothing to store.
             if noted.elapsed() >= NOTE_EVERY {
@@ -140,14 +169,19 @@ impl App {
                 noted = Instant::now();
             }
             let Ok(next) = timeout(NOTE_EVERY, batches.recv()).await else { continue };
-            let Some((prepared, progress)) = next else { return (kept, Ok(report)) };
+            let Some((prepared, progress)) = next else {
+                // This run met what earlier ones stored as repeats.
+                let own = earlier.min(report.repeated);
+                (report.stored, report.repeated) = (report.stored + own, report.repeated - own);
+                return (kept, Ok(report));
+            };
             let room = REMEMBERED_STATIONS.saturating_sub(kept.created.len());
             kept.created.extend(prepared.new_stations.iter().take(room).cloned());
             match self.commit_patiently(&caller, prepared, &mut report).await {
                 Ok(stored) => _ = spend.send((stored.batch, stored.spent)),
                 Err(error) => return (kept, Err(error)),
             }
-            (kept.record.stored, kept.record.progress) = (report.stored, progress);
+            (kept.record.stored, kept.record.progress) = (earlier + report.stored, progress);
         }
     }
 

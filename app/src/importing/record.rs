@@ -78,6 +78,10 @@ impl App {
         self.catalog.imports(before, count).await?.into_iter().map(read).collect()
     }
 
+    pub(super) async fn kept_import(&self, id: u32) -> Result<Option<Kept>> {
+        Ok(self.kept_imports(i64::from(id) + 1, 1).await?.pop().filter(|own| own.record.id == id))
+    }
+
     /// The newest, or those before the import `before`.
     pub async fn imports(&self, caller: &Caller, before: Option<i64>) -> Result<Vec<ImportRecord>> {
         caller.require(Permission::Read).or(caller.require_somewhere(Permission::Write))?;
@@ -91,8 +95,7 @@ impl App {
     /// Retracts every reading that the import stored, and returns how many. Doing it again is harmless.
     pub async fn undo_import(&self, caller: &Caller, id: u32) -> Result<u64> {
         caller.require(Permission::Validate)?;
-        let found =
-            self.kept_imports(i64::from(id) + 1, 1).await?.pop().filter(|own| own.record.id == id);
+        let found = self.kept_import(id).await?;
         let kept = found.ok_or_else(|| Error::NotFound(format!("there is no import {id}")))?;
         if kept.record.state == ImportState::Running {
             return Err(Error::Invalid(format!(

@@ -215,11 +215,22 @@ impl App {
         &self,
         caller: &Caller,
         id: &str,
+        subject: (Vec<StationId>, Range<Millis>),
+        zone: Zone,
+        listed: Listed,
+    ) -> Result<Compliance> {
+        self.judge_by(caller, self.limit(caller, id)?, subject, zone, listed).await
+    }
+
+    pub(crate) async fn judge_by(
+        &self,
+        caller: &Caller,
+        record: LimitRecord,
         (stations, within): (Vec<StationId>, Range<Millis>),
         zone: Zone,
         listed: Listed,
     ) -> Result<Compliance> {
-        let (record, now) = (self.limit(caller, id)?, time::now());
+        let now = time::now();
         let (limit, within) = (record.limit.clone(), within.start..within.end.min(now));
         if within.is_empty() {
             return Err(Error::Invalid("`from` must be in the past, and before `to`".into()));
@@ -244,9 +255,7 @@ impl App {
             ..all
         };
         stations.iter().try_for_each(|station| self.station(caller, station).map(drop))?;
-        let measuring =
-            self.newest(caller, selection.clone()).await?.into_iter().map(|(series, _)| series);
-        let measuring = Vec::from_iter(measuring);
+        let measuring = self.series_of(caller, selection.clone()).await?;
         if let Some(Series { station, unit, .. }) =
             measuring.iter().find(|own| own.unit != limit.unit)
         {

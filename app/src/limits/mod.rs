@@ -58,7 +58,7 @@ pub enum Judged {
     Max,
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct LimitRecord {
     pub id: String,
     pub is_preset: bool,

@@ -170,6 +170,18 @@ pub(super) fn no_channel(name: &str) -> Error {
 }
 
 impl App {
+    /// Their names, for whoever may have reports mailed.
+    pub fn mail_channels(&self, caller: &Caller) -> Result<Vec<String>> {
+        caller.require(Permission::SetLimits)?;
+        let register = self.register();
+        let all = register
+            .records
+            .channels
+            .iter()
+            .filter(|own| matches!(own.1.destination(), Ok((Way::Email, _))));
+        Ok(all.map(|own| own.0.clone()).collect())
+    }
+
     /// The message as JSON, for each channel and phone that wants it.
     pub(crate) fn address(&self, message: &Message) -> Vec<(String, String)> {
         let (register, json) = (self.register(), serde_json::json!(message).to_string());

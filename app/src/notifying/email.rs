@@ -1,9 +1,9 @@
-//! Sends plain text over SMTP.
+//! Sends plain text, and a report's workbook, over SMTP.
 
 use ipnet::IpNet;
 use lettre::{
     AsyncSmtpTransport, AsyncTransport, Tokio1Executor,
-    message::{Mailbox, MessageBuilder, header::ContentType},
+    message::{Attachment, Mailbox, MessageBuilder, MultiPart, SinglePart, header::ContentType},
     transport::smtp::client::{Certificate, CertificateStore, Tls, TlsParameters},
 };
 use model::quoted;
@@ -41,6 +41,7 @@ pub(super) async fn send(
     channel: &Channel,
     url: &Url,
     letter: &Letter,
+    workbook: Option<(String, Vec<u8>)>,
     allowed: &[IpNet],
 ) -> Result<(), Failure> {
     let domain = channel
@@ -51,10 +52,20 @@ pub(super) async fn send(
     let id = format!("<{}@{}>", letter.id, String::from_iter(domain));
     let message =
         envelope(channel).map_err(Failure::lasting)?.subject(&letter.title).message_id(Some(id));
-    let message = message
-        .header(ContentType::TEXT_PLAIN)
-        .body(letter.text.clone())
-        .map_err(Failure::lasting)?;
+    let text = SinglePart::plain(letter.text.clone());
+    let message = match workbook {
+        Some((name, bytes)) => {
+            let kind =
+                ContentType::parse(files::out::Format::Xlsx.media_type()).expect("it is valid");
+            message.multipart(
+                MultiPart::mixed()
+                    .singlepart(text)
+                    .singlepart(Attachment::new(name).body(bytes, kind)),
+            )
+        }
+        None => message.singlepart(text),
+    };
+    let message = message.map_err(Failure::lasting)?;
     let (tls, port) = match url.scheme() {
         "smtp+plain" => (Tls::None, 25),
         "smtps" => (Tls::Wrapper(tls(channel, url).map_err(Failure::lasting)?), 465),

@@ -86,9 +86,25 @@ impl App {
             (channel.destination().map_err(Failure::lasting)?, &settings.allow);
         match way {
             Way::Webhook => webhook::send(channel, url, &letter, allowed).await,
-            Way::Email => email::send(channel, &url, &letter, allowed).await,
+            Way::Email => {
+                email::send(channel, &url, &letter, self.enclosure(&letter).await?, allowed).await
+            }
             Way::Mqtt => mqtt::send(channel, &url, &letter, allowed).await,
         }
+    }
+
+    /// The workbook of the report that it announces.
+    async fn enclosure(&self, letter: &Letter) -> Result<Option<(String, Vec<u8>)>, Failure> {
+        let Some(id) = letter.rest.get("report").and_then(|own| own.as_i64()) else {
+            return Ok(None);
+        };
+        let language =
+            letter.rest.get("language").and_then(|own| words::Language::first_of(own.as_str()?));
+        let caller = Caller::internal("the outbox", Role::Viewer);
+        self.report_workbook(&caller, id, Some(1), language.unwrap_or_default())
+            .await
+            .map(Some)
+            .map_err(Failure::passing)
     }
 
     /// Returns whether the message has left the outbox. A test has one attempt.

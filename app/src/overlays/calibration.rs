@@ -1,5 +1,6 @@
 //! The two ways to state a calibration.
 
+use model::decimal::amount;
 use model::{Quantity, Unit, time::rfc3339};
 use query::{Calibration, Curve, Line, Response};
 use serde::{Deserialize, Serialize};
@@ -22,6 +23,15 @@ pub struct CalibrationTerms {
     pub unit: Unit,
     /// °C, for a series in another kind of unit.
     pub reference_temperature: f64,
+}
+
+impl CalibrationTerms {
+    /// Unless it drifts.
+    pub fn formula(&self) -> Option<String> {
+        let (gain, offset) = self.gain.zip(self.offset)?;
+        let sign = if offset < 0.0 { "−" } else { "+" };
+        Some(format!("× {} {sign} {}", amount(gain, Unit::None), amount(offset.abs(), self.unit)))
+    }
 }
 
 /// What the sensor read, with no calibration, on clean air and on span gas.

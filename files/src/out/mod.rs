@@ -1,16 +1,18 @@
 //! Writes a table as CSV, xlsx or Parquet, a row at a time.
 
 mod parquet;
+mod sheets;
 mod workbook;
 
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 
 use bytes::Bytes;
 use model::{Millis, Zone};
 use serde::{Deserialize, Serialize};
+pub use sheets::{Sheet, Value, workbook_of};
 use utoipa::ToSchema;
 
-use crate::csv_out::{Times, put_number, text_cells};
+use crate::csv_out::{GUARDED, Times, put_number, text_cells};
 
 #[derive(
     Debug, Clone, Copy, Default, PartialEq, clap::ValueEnum, Serialize, Deserialize, ToSchema,
@@ -21,6 +23,20 @@ pub enum Format {
     Csv,
     Xlsx,
     Parquet,
+}
+
+impl Format {
+    pub fn extension(self) -> &'static str {
+        ["csv", "xlsx", "parquet"][self as usize]
+    }
+
+    pub fn media_type(self) -> &'static str {
+        match self {
+            Self::Csv => "text/csv; charset=utf-8",
+            Self::Xlsx => "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+            Self::Parquet => "application/vnd.apache.parquet",
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -124,6 +140,50 @@ impl Table {
                 Self::Csv(csv)
             }
         })
+    }
+
+    /// Rows with no heading, to follow those of another table.
+    pub fn more_csv(out: Output, zone: Zone) -> Self {
+        Self::Csv(Csv { out, buffer: Vec::new(), times: Times::new(zone) })
+    }
+
+    /// Adds the rows that [`Self::more_csv`] wrote for the same `columns`.
+    pub fn copy_csv(&mut self, rows: impl Read, columns: &[(String, Kind)]) -> io::Result<()> {
+        let mut reader = csv::ReaderBuilder::new().has_headers(false).from_reader(rows);
+        let (mut record, mut texts) =
+            (csv::StringRecord::new(), vec![Text::new(""); columns.len()]);
+        while reader.read_record(&mut record).map_err(|error| match error.into_kind() {
+            csv::ErrorKind::Io(error) => error,
+            other => io::Error::other(format!("{other:?}")),
+        })? {
+            let (mut fields, mut cells, mut first_time) =
+                (record.iter(), Vec::with_capacity(columns.len()), None);
+            for ((_, kind), text) in columns.iter().zip(&mut texts) {
+                let mut field = || fields.next().unwrap_or_default();
+                cells.push(match kind {
+                    Kind::Clock => Cell::Clock(first_time.unwrap_or_default()),
+                    Kind::Number => Cell::Number(field().parse().unwrap_or(f64::NAN)),
+                    Kind::Time => {
+                        let time = model::time::parse_rfc3339(field()).map_err(io::Error::other)?;
+                        first_time.get_or_insert(time);
+                        Cell::Time(time)
+                    }
+                    Kind::Text => {
+                        let field = field();
+                        let plain = field
+                            .strip_prefix('\'')
+                            .filter(|own| own.starts_with(GUARDED))
+                            .unwrap_or(field);
+                        if text.plain != plain {
+                            *text = Text::new(plain);
+                        }
+                        Cell::Text(text)
+                    }
+                });
+            }
+            self.row(&cells)?;
+        }
+        Ok(())
     }
 
     #[inline]

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufWriter, Write};
 
-use model::{Zone, time::DAY};
+use model::{Millis, Zone, time::DAY};
 use rust_xlsxwriter::{Format, Worksheet, XlsxError};
 
 use super::{Cell, Kind, Output};
@@ -14,6 +14,10 @@ const SHEETS: usize = 20;
 const SHEET_COLUMNS: usize = 1 << 14;
 /// A spreadsheet's number for 1970-01-01.
 const EPOCH: f64 = 25_569.0;
+
+pub(super) fn serial_date(zone: &Zone, time: Millis) -> f64 {
+    EPOCH + (time + zone.offset(time)) as f64 / DAY as f64
+}
 
 pub struct Workbook {
     out: Output,
@@ -87,7 +91,7 @@ impl Workbook {
                     sheet.write_string(row, column, String::from_utf8_lossy(&text))?
                 }
                 Cell::Clock(time) => {
-                    let days = EPOCH + (time + self.zone.offset(time)) as f64 / DAY as f64;
+                    let days = serial_date(&self.zone, time);
                     sheet.write_number_with_format(row, column, days, &self.clock)?
                 }
             };

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use tokio::{runtime::Handle, time::timeout};
 
 use super::{Question, Request, questions::Rows};
-use crate::{Error, Ingest, Result, compute, owner::Tenure};
+use crate::{Error, Ingest, Result, compute, is_background, owner::Tenure};
 
 const WAIT_FOR_SEAT: Duration = Duration::from_secs(30);
 const WAIT_FOR_OVERLAYS: Duration = Duration::from_secs(5);
@@ -94,9 +94,8 @@ impl Ingest {
         mut sink: S,
         add: impl Fn(&mut S, &Series, &Q::Rows) + Send + 'static,
     ) -> Result<(S, Option<Bookmark>)> {
-        let seat = timeout(WAIT_FOR_SEAT, self.0.query_seats.clone().acquire_owned())
-            .await
-            .map_err(no_seat)?;
+        let seats = if is_background() { &self.0.background_seats } else { &self.0.query_seats };
+        let seat = timeout(WAIT_FOR_SEAT, seats.clone().acquire_owned()).await.map_err(no_seat)?;
         let source = self.source(&tenure);
         let (sink, next) = compute(move || {
             let _seat = seat;
@@ -126,7 +125,7 @@ impl Ingest {
         // are waiting for another.
         let is_joined = self.groups(slots_of(&selection)).len() > 1;
         let seat = self.0.joining_seats.acquire();
-        let _seat = if is_joined {
+        let _seat = if is_joined && !is_background() {
             Some(timeout(WAIT_FOR_SEAT, seat).await.map_err(no_seat)?)
         } else {
             None

@@ -43,6 +43,9 @@ pub struct Arguments {
     /// Show the imports so far
     #[arg(long, conflicts_with = "undo")]
     list: bool,
+    /// Run it as a job, which waits its turn and outlives this command
+    #[arg(long, requires = "server", conflicts_with_all = ["data", "dry_run", "undo", "list"])]
+    queue: bool,
     #[command(flatten)]
     options: Options,
 }
@@ -118,6 +121,7 @@ async fn records(remote: &Remote) -> Result<Vec<ImportRecord>> {
 
 async fn upload(
     remote: &Remote,
+    queue: bool,
     Import { name, mut path, options, progress }: Import,
 ) -> Result<ImportReport> {
     let query =
@@ -131,10 +135,19 @@ async fn upload(
     }
     let file = tokio::fs::File::open((*path).as_ref()).await?;
     let request = remote
-        .request(Method::POST, &format!("imports?{query}"))
+        .request(Method::POST, &format!("{}imports?{query}", if queue { "jobs/" } else { "" }))
         .header("content-length", file.metadata().await?.len());
     let body =
         reqwest::Body::wrap_stream(tokio_util::io::ReaderStream::with_capacity(file, 1 << 20));
+    if queue {
+        let id = remote.queue(request.body(body)).await?;
+        remote.wait_for(id).await?;
+        return Ok(remote
+            .send(remote.request(Method::GET, &format!("jobs/{id}/result")))
+            .await?
+            .json()
+            .await?);
+    }
     let follow = async {
         loop {
             tokio::time::sleep(LOOK_EVERY).await;
@@ -175,7 +188,7 @@ fn undone(retracted: u64) -> Result<()> {
 }
 
 pub async fn run(
-    Arguments { files, place, dry_run, undo, list: lists, options }: Arguments,
+    Arguments { files, place, dry_run, undo, list: lists, queue, options }: Arguments,
 ) -> Result<()> {
     if dry_run {
         let mut printer = dry_run::Printer::default();
@@ -194,8 +207,12 @@ pub async fn run(
             undone(reply.json::<serde_json::Value>().await?["retracted"].as_u64().unwrap_or(0))
         }
         (Some(remote), None) => {
-            each_file(&files, async |file| upload(&remote, import_of(file, &options)?).await, false)
-                .await
+            each_file(
+                &files,
+                async |file| upload(&remote, queue, import_of(file, &options)?).await,
+                false,
+            )
+            .await
         }
         (None, _) => {
             let work = async |app: &app::App, caller: &app::Caller| match undo {

@@ -94,6 +94,7 @@ impl Pages {
         schema().run_direct(None, &mut empty, false).await.map_err(sqlx::Error::from)?;
         let all = "SELECT t.name, c.name, c.type, c.pk FROM sqlite_schema t, pragma_table_info(t.name) c
                    WHERE t.type = 'table' AND t.name NOT IN ('versions', '_sqlx_migrations', 'sqlite_sequence')
+                     AND t.name NOT IN ('jobs', 'tasks', 'job_pieces')
                    ORDER BY t.name, c.cid";
         let all: Vec<(String, String, String, i64)> =
             sqlx::query_as(all).fetch_all(&mut empty).await?;

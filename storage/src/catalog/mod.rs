@@ -9,10 +9,13 @@ mod deliveries;
 mod forced;
 mod gateways;
 mod imports;
+mod jobs;
 mod parcels;
+mod pieces;
 mod placement;
 mod records;
 mod refusals;
+mod reports;
 mod settings;
 mod stations;
 
@@ -21,10 +24,12 @@ pub use access::{Credential, User, UserChange};
 pub use audit::AuditEntry;
 pub use deliveries::Delivery;
 pub use gateways::{EventRow, GatewayRow, OrderRow};
+pub use jobs::{Ending, JobRow, NewJob, TaskRow};
 pub use parcels::Parcel;
 pub use placement::{Drainable, Move, Placement, Step};
 pub use records::Record;
 pub use refusals::{Refusal, Refusals};
+pub use reports::{ReportChange, ReportRow};
 
 use crate::{
     Damage, DataFolder, Postgres, Result,
@@ -35,6 +40,7 @@ use crate::{
 pub struct Catalog {
     pub(crate) database: Database,
     alarm_news: tokio::sync::watch::Sender<()>,
+    job_news: tokio::sync::watch::Sender<()>,
 }
 
 pub(crate) const FILE: &str = "catalog.db";
@@ -81,7 +87,7 @@ impl Subject {
 
 impl Catalog {
     pub(crate) fn new(database: Database) -> Self {
-        Self { database, alarm_news: Default::default() }
+        Self { database, alarm_news: Default::default(), job_news: Default::default() }
     }
 
     pub async fn open(folder: &DataFolder) -> Result<Self> {

@@ -121,6 +121,9 @@ pub async fn page(v: View) -> PageResult {
     let replay = gases.iter().map(|own| ("gas", own.to_string())).chain(bounds(&period));
     let tools = html! {
         a.button href=(address("/", replay.chain([("at", first.alarm.episode.raised.to_string())]))) { (v.t("Replay on the map")) }
+        @if v.may(app::Permission::Validate) && !first.alarm.is_of_equipment() {
+            (v.form("POST", "/api/v1/reports").with(serde_json::json!({"kind": "incident", "incident": id})).then("/job?id={id}").done("", "").button("Issue the report"))
+        }
         button.quiet.desk-only type="button" data-print { (v.t("Print")) }
     };
     Ok(Page::new(&v, &title(&v, &incident))

@@ -13,6 +13,7 @@ use axum::{
 };
 use maud::{Markup, html};
 use model::Unit;
+pub use rules::trial_results;
 
 use crate::{
     parts::{

@@ -1,8 +1,12 @@
 //! The alarm rules, and trying one on history before it is saved.
 
 use alarms::{Kind, Rule};
-use app::{NewTrial, Permission};
-use axum::{Json, extract::rejection::JsonRejection};
+use app::{NewTrial, Permission, Trial};
+use axum::{
+    Json,
+    extract::rejection::JsonRejection,
+    response::{IntoResponse, Response},
+};
 use maud::{Markup, html};
 use mobile_api::ApiError;
 use model::{Unit, time::Length};
@@ -108,6 +112,7 @@ pub async fn edit(v: View) -> PageResult {
         div.tools.wide {
             @if may_save { button { (v.t("Save")) } }
             button.quiet formaction="/rule/trial" data-method="POST" { (v.t("Try it on the last 30 days")) }
+            button.quiet formaction="/rule/trial?year=true" data-method="POST" data-next="/job?id={id}" { (v.t("Try it on the last year")) }
         }
     };
     let kept = serde_json::json!({"reference_temperature": rule.and_then(|own| own.reference_temperature)});
@@ -117,20 +122,32 @@ pub async fn edit(v: View) -> PageResult {
     Ok(Page::new(&v, title).under("/rules").tools(tools).render(content).await)
 }
 
-pub async fn trial(v: View, rule: Result<Json<Rule>, JsonRejection>) -> Result<Markup, ApiError> {
-    let trial = v.app.try_rule(&v.caller, NewTrial { rule: rule?.0, from: None, to: None }).await?;
+/// A year takes a job.
+pub async fn trial(v: View, rule: Result<Json<Rule>, JsonRejection>) -> Result<Response, ApiError> {
+    let new = NewTrial { rule: rule?.0, from: None, to: None };
+    if v.text("year") == "true" {
+        let from = Some(app::Time(model::time::now() - 365 * model::time::DAY));
+        return Ok(Json(
+            v.app.queue_trial(&v.caller, NewTrial { from, ..new }, Default::default()).await?,
+        )
+        .into_response());
+    }
+    Ok(trial_results(&v, &v.app.try_rule(&v.caller, new).await?).into_response())
+}
+
+pub fn trial_results(v: &View, trial: &Trial) -> Markup {
     let mut stations = Vec::from_iter(&trial.stations);
     stations.sort_by_key(|own| std::cmp::Reverse(own.1.count));
     let time = |seconds: f64| v.duration((seconds * 1e3) as i64);
     let rows = stations.iter().take(10).map(|(id, own)| html! {
         tr { td { (v.station_link(id.as_str())) } td.number { (own.count) } td.number { (time(own.seconds)) } td.number { (time(own.longest_seconds)) } }
     });
-    Ok(html! {
+    html! {
         div.values.wide {
             (tile(v.t("It would have rung"), trial.total.count, v.count(stations.len(), "At {} station", "At {} stations")))
             (tile(v.t("Time in alarm"), time(trial.total.seconds), ""))
             (tile(v.t("Most in ten minutes"), trial.most_in_ten_minutes, if trial.most_in_ten_minutes >= FLOOD { v.t("That is a flood") } else { "" }))
         }
         @if !stations.is_empty() { (v.table(&["Station", "#Alarms", "#Time in alarm", "#Longest"], rows, "")) }
-    })
+    }
 }

@@ -237,9 +237,7 @@ async fn site(v: &View, gas: &Quantity, at: Option<Millis>) -> PageResult {
 
 pub async fn page(v: View) -> PageResult {
     let mut gases = v.quantities().await?;
-    gases.retain(|own| {
-        own.default_unit().is_concentration() || *own == Quantity::LEL || own.code().is_none()
-    });
+    gases.retain(Quantity::is_pollutant);
     let usual = gases.first().filter(|_| !gases.contains(&Quantity::H2S)).cloned();
     let (gas, at) = (v.one("gas")?.or(usual).unwrap_or(Quantity::H2S), v.instant("at")?);
     let (is_wall, has_stations) =

@@ -44,6 +44,8 @@ const SECTIONS: [(&str, &[Link]); 5] = {
                 ("/explore", "Explore", Read),
                 ("/compliance", "Compliance", Read),
                 ("/limits", "Limits", Read),
+                ("/reports", "Reports", Read),
+                ("/jobs", "Jobs", Read),
             ],
         ),
         (
@@ -80,6 +82,7 @@ const SECTIONS: [(&str, &[Link]); 5] = {
                 ("/tokens", "Tokens", Administer),
                 ("/messages", "Messages", Administer),
                 ("/audit", "Audit log", Administer),
+                ("/pools", "Pools", Administer),
                 ("/cluster", "Cluster", Read),
             ],
         ),

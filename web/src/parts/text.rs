@@ -9,6 +9,7 @@ use model::{
 };
 use serde::Serialize;
 use words::Language;
+use words::capitalised;
 
 use crate::view::{View, address};
 
@@ -41,11 +42,6 @@ pub fn percent(share: f64) -> String {
     format!("{}%", number((10.0 * percent).round() / 10.0))
 }
 
-fn capitalised(text: &str) -> String {
-    let (first, rest) = text.split_at(text.ceil_char_boundary(1));
-    first.to_uppercase() + rest
-}
-
 /// A variant's name in the API.
 pub fn name_of(variant: impl Serialize) -> String {
     serde_json::json!(variant).as_str().unwrap_or_default().into()
@@ -70,7 +66,7 @@ impl View {
 
     /// A variant such as `out_of_service`, in words.
     pub fn word(&self, variant: impl Serialize) -> String {
-        self.t(&capitalised(&name_of(variant).replace('_', " "))).into()
+        self.language.word(&name_of(variant))
     }
 
     /// What another crate has put into words, as a sentence.

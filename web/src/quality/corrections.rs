@@ -9,7 +9,7 @@ use crate::{
     parts::{
         layout::{Page, PageResult},
         list::{Tone, badge},
-        text::{amount, name_of, number},
+        text::name_of,
     },
     view::{View, address, api},
 };
@@ -23,15 +23,7 @@ const KINDS: [OverlayKind; 5] = [
 ];
 
 fn formula(v: &View, terms: &CalibrationTerms) -> String {
-    match terms.gain.zip(terms.offset) {
-        Some((gain, offset)) => format!(
-            "× {} {} {}",
-            number(gain),
-            if offset < 0.0 { "−" } else { "+" },
-            amount(offset.abs(), terms.unit)
-        ),
-        None => v.t("Drifting between two checks").into(),
-    }
+    terms.formula().unwrap_or_else(|| v.t("Drifting between two checks").into())
 }
 
 fn actions(v: &View, overlay: &Overlay) -> Markup {

@@ -45,7 +45,7 @@ fn in_the_forms_words(v: &View, message: &str) -> String {
     })
 }
 
-fn report(v: &View, report: &ImportReport, is_preview: bool) -> Markup {
+pub fn import_results(v: &View, report: &ImportReport, is_preview: bool) -> Markup {
     let (file, problems) =
         (&report.file, [&report.file.skipped, &report.conflicts, &report.refused]);
     let columns = file
@@ -84,14 +84,16 @@ fn report(v: &View, report: &ImportReport, is_preview: bool) -> Markup {
                 (v.table(&["Column", "Read as"], columns, "No column was recognised."))
                 @if report.stations.is_none() { (v.table(&["Station", "Quantity", "Time", "#Value", "Flag"], readings, "No readings")) }
             }
-            @if file.obstacles.is_empty() { p { button formaction="/import" { (v.t("Import")) } } }
+            @if file.obstacles.is_empty() { p { button formaction="/api/v1/jobs/imports" data-next="/job?id={id}" { (v.t("Import")) } } }
         }
     }
 }
 
-pub async fn receive(v: View, request: Request) -> Result<Markup, ApiError> {
-    match mobile_api::receive_import(&v.app, &v.caller, request).await {
-        Ok(found) => Ok(report(&v, &found, v.text("dry_run") == "true")),
+pub async fn preview(v: View, request: Request) -> Result<Markup, ApiError> {
+    let query = request.uri().query().unwrap_or_default().to_owned();
+    let (_, import) = mobile_api::receive_file(&v.app, &v.caller, &query, request).await?;
+    match v.app.try_import(&v.caller, import).await {
+        Ok(found) => Ok(import_results(&v, &found, true)),
         Err(app::Error::Invalid(cause)) => {
             Err(app::Error::Invalid(in_the_forms_words(&v, &cause)).into())
         }
@@ -127,7 +129,7 @@ fn form(v: &View) -> Markup {
         div.wide { (v.drawer("More options", rare)) }
     };
     html! {
-        (v.form("POST", "/import?dry_run=true").around("card fields", fields)) (v.station_suggestions())
+        (v.form("POST", "/import").around("card fields", fields)) (v.station_suggestions())
         (v.zone_suggestions())
     }
 }

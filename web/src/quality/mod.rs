@@ -11,6 +11,7 @@ mod limits;
 use app::App;
 use axum::{Router, routing::get};
 pub use corrections::overlay_table;
+pub use import::import_results;
 pub use limits::terms;
 
 pub fn routes() -> Router<App> {
@@ -23,5 +24,5 @@ pub fn routes() -> Router<App> {
         .route("/correct", get(entry::flag))
         .route("/calibrate", get(entry::calibrate))
         .route("/collocation", get(collocation::page))
-        .route("/import", get(import::page).post(import::receive))
+        .route("/import", get(import::page).post(import::preview))
 }

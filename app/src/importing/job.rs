@@ -1,0 +1,88 @@
+//! An import as a job. The file waits in the catalog. All runs of a job are one source, so one that
+//! follows a broken run only adds the rest.
+
+use std::{
+    fs::File,
+    io::{self, Write},
+    sync::{Arc, atomic::Ordering},
+};
+
+use files::Options;
+use jobs::Priority;
+use serde::{Deserialize, Serialize};
+use storage::catalog::Ending;
+use tempfile::NamedTempFile;
+
+use super::{Import, ImportState};
+use crate::{
+    App, Caller, Error, JobRecord, JobResult, Permission, Result, compute,
+    queue::{Run, Stop, Submission, Upload, Work, unwrapped},
+};
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ImportWork {
+    name: String,
+    options: Options,
+}
+
+fn unkept(error: io::Error) -> Error {
+    unwrapped(error, |error| Error::Unavailable(format!("cannot keep the file: {error}")))
+}
+
+impl ImportWork {
+    pub async fn run(self, run: &Run) -> Result<Ending> {
+        let (app, mut pieces) = (&run.app, run.app.pieces(run.job, vec![0]));
+        let fetch = move || {
+            let mut file = NamedTempFile::new()?;
+            io::copy(&mut pieces, &mut file).map(|_| Arc::new(file.into_temp_path()))
+        };
+        let path = compute(fetch).await?.map_err(unkept)?;
+        let permille = run.permille.clone();
+        let progress =
+            Box::new(move |done: f64| permille.store((1000.0 * done) as i64, Ordering::Relaxed));
+        let import = Import { name: self.name, path, options: self.options, progress };
+        let report = app.import_for(&run.caller, import, Some((run.job, run.stop.clone()))).await?;
+        Ok(JobResult::Import(report.into()).ending())
+    }
+}
+
+pub(super) fn source_name(job: i64) -> String {
+    format!("import of job {job}")
+}
+
+impl App {
+    /// What a cancelled job stored while it last ran. A run that is still going does this itself.
+    pub(crate) async fn take_back_job(&self, caller: &Caller, job: i64) -> Result<()> {
+        let id = self.catalog.source(&source_name(job)).await?.0;
+        match self
+            .kept_import(id)
+            .await?
+            .filter(|own| matches!(own.record.state, ImportState::Interrupted | ImportState::Done))
+        {
+            Some(kept) => self.take_back(caller, kept).await.map(drop),
+            None => Ok(()),
+        }
+    }
+
+    pub async fn queue_import(
+        &self,
+        caller: &Caller,
+        import: Import,
+        priority: Priority,
+    ) -> Result<JobRecord> {
+        caller.require_somewhere(Permission::Write)?;
+        self.check_room_in_queue(&caller.name).await?;
+        let Import { name, path, options, progress: _its_seat } = import;
+        let new = Submission::new(
+            name.clone(),
+            priority,
+            Work::Import(ImportWork { name, options }.into()),
+        );
+        let mut upload = Upload::new(self, (new.id, 0), Stop::new());
+        let keep = move || {
+            io::copy(&mut File::open((*path).as_ref())?, &mut upload).and_then(|_| upload.flush())
+        };
+        ingest::in_background(compute(keep)).await?.map_err(unkept)?;
+        self.submit(caller, new).await
+    }
+}
