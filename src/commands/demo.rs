@@ -83,6 +83,12 @@ pub async fn run(arguments: Arguments) -> Result<()> {
             equip(&app, &admin, &site).await?;
         }
         write_history(&app, &admin, &site).await?;
+        if app.schedules(&admin)?.is_empty() {
+            let first = model::Zone::utc().local(time::now() - 2 * DAY).date();
+            let schedule = json!({"report": {"kind": "daily", "date": first, "groups": ["fence"]}});
+            app.save_schedule(&admin, "The fence, daily", serde_json::from_value(schedule)?)
+                .await?;
+        }
         let (mut gateway, mut stations) = go_live(&app, &admin, site, &data, uplink).await?;
         app.begin_serving();
         let session = app.start_session("demo", Role::Administrator).await?;

@@ -15,9 +15,9 @@ ZONE = "America/Los_Angeles"
 @pytest.mark.parametrize(
     ("kind", "first", "after"),
     [
-        ("daily", "2025-03-09", "2025-03-10"),
-        ("monthly", "2025-11-01", "2025-12-01"),
-        ("yearly", "2025-01-01", "2026-01-01"),
+        ("daily", "2026-03-08", "2026-03-09"),
+        ("monthly", "2026-03-01", "2026-04-01"),
+        ("yearly", "2024-01-01", "2025-01-01"),
     ],
 )
 def test_tijuana_valley_equals_pandas(real_files, server, kind, first, after):
@@ -124,7 +124,7 @@ def test_an_officer_issues_revises_and_schedules_a_report(server, browser):
     press(page, "Start the export")
     with page.expect_download() as download:
         follow(page, "Download the file")
-    assert len(pd.read_csv(download.value.path())) == 8
+    assert len(pd.read_csv(download.value.path())) == 7, "all but East"
     page.goto(f"{server.url}/rule?id=h2s-high")
     press(page, "Try it on the last year")
     expect(page.locator("#job")).to_contain_text("It would have rung")

@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// Of the lists that have no end. The workbook has them all.
-const SHOWN_EVENTS: usize = 40;
+const SHOWN_EVENTS: usize = 20;
 const SHOWN_ROWS: usize = 3000;
 
 fn value(v: &View, value: &Value) -> String {
@@ -51,7 +51,7 @@ fn table(v: &View, report: &Report, table: Table, most: usize, empty: &str) -> M
     html! {
         h2.strong { (name) }
         (v.table(&Vec::from_iter(headings.iter().map(|own| &**own)), shown, empty))
-        @if rows.len() > most { p.muted { (v.f("The workbook has {} more.", &[&(rows.len() - most)])) } }
+        @if rows.len() > most { p.muted { (v.f(if table == Table::Pending { "A revision would list {} more." } else { "The workbook has {} more." }, &[&(rows.len() - most)])) } }
     }
 }
 
