@@ -109,7 +109,7 @@ fn a_job_outlives_every_process_and_its_result_appears_once() {
 
 #[test]
 fn jobs_wait_in_order_and_a_cancelled_import_leaves_nothing() {
-    let server = site(100);
+    let mut server = site(100);
     server.send(
         Method::PUT,
         "/api/v1/scheduler",
@@ -124,7 +124,10 @@ fn jobs_wait_in_order_and_a_cancelled_import_leaves_nothing() {
         server.send(Method::DELETE, &address(job), Value::Null);
         assert_eq!(server.json(&address(job))["state"], "cancelled");
     }
+    // Asking again must not make it forget what is left to do.
+    server.request(Method::DELETE, &address(&first)).send().unwrap();
     server.finished(&urgent);
+    server.restart(false);
     eventually("the undoing", || {
         (server.json("/api/v1/imports")["imports"][0]["state"] == "undone").then_some(())
     });
@@ -170,6 +173,11 @@ fn a_result_is_for_its_owner_and_holds_only_what_they_may_read() {
         json!([])
     );
     assert_eq!(ask(&other, Method::GET, "/api/v1/scheduler").status(), 403);
+
+    server.send(Method::DELETE, "/api/v1/tokens/fence", Value::Null);
+    let narrow = json!({"name": "fence", "role": "viewer", "stations": ["s002"]});
+    let narrow = server.post("/api/v1/tokens", narrow)["token"].as_str().unwrap().to_owned();
+    assert_eq!(ask(&narrow, Method::GET, &address(&job)).status(), 404);
 
     let report = server
         .finished(&server.post("/api/v1/reports", json!({"kind": "daily", "date": "2026-01-01"})));

@@ -136,6 +136,47 @@ fn it_is_frozen_marked_and_revised_with_reasons() {
 }
 
 #[test]
+fn it_is_marked_for_whatever_else_would_change_a_figure() {
+    let server = Server::start();
+    server.write_series("h2s", (0..144).map(|step| (600 * step, 0.005)));
+    for (id, period, rolling_step) in [("rolling", "8h", Some("1h")), ("yearly", "1y", None)] {
+        let limit = json!({"name": id, "quantity": "h2s", "value": 0.01, "unit": "ppm", "period": period, "rolling_step": rolling_step, "source": "Ours"});
+        server.send(Method::PUT, &format!("/api/v1/limits/{id}"), limit);
+    }
+    let report = issue(&server, json!({"kind": "daily", "date": "2026-01-01"}));
+    assert_eq!(checked(&server, &report, false)["terms"]["limits"].as_array().unwrap().len(), 1);
+    let causes_of = |figure: &str| {
+        let pending = checked(&server, &report, true)["pending"].take();
+        server.finished(&server.post(&format!("{report}/revisions"), Value::Null));
+        checked(&server, &report, false);
+        change(&pending, "north", figure)["causes"].clone()
+    };
+    server.write_series("h2s", (-24..0).map(|step| (600 * step, 0.5)));
+    assert_eq!(causes_of("exceeded"), json!([{"cause": "late_readings", "count": 24}]));
+    server.send(Method::PUT, "/api/v1/stations/north", json!({"period_seconds": 60}));
+    assert_eq!(
+        causes_of("coverage"),
+        json!([{"cause": "reporting_period", "before": 600.0, "after": 60.0}])
+    );
+
+    let import = |value: i32| {
+        let request = server
+            .request(Method::POST, "/api/v1/imports")
+            .body(format!("station,time,so2_ppb\nnorth,{},{value}\n", at(5)));
+        request.send().unwrap().json::<Value>().unwrap()["id"].take()
+    };
+    let first = import(5);
+    assert_eq!(causes_of("mean"), json!([{"cause": "late_readings", "count": 1}]));
+    server.send(Method::DELETE, &format!("/api/v1/imports/{first}"), Value::Null);
+    import(50);
+    server.finished(&server.post(&format!("{report}/revisions"), Value::Null));
+    assert_eq!(
+        change(&server.json(&report)["revision"]["changes"], "north", "mean")["causes"],
+        json!([{"cause": "replaced_readings"}])
+    );
+}
+
+#[test]
 fn an_incident_has_its_own() {
     let server = site();
     server.write_as(
@@ -156,7 +197,7 @@ fn an_incident_has_its_own() {
 fn each_missed_period_is_made_up_once() {
     let mut server = site();
     let midnight = time::now() / DAY * DAY;
-    let schedule = json!({"report": {"kind": "daily", "date": time::rfc3339(midnight - 3 * DAY).to_string()[..10]}, "wait": "1s"});
+    let schedule = |days: i64| json!({"report": {"kind": "daily", "date": time::rfc3339(midnight - days * DAY).to_string()[..10]}, "wait": "1s"});
     let starts = |api: &Api| {
         let reports = api.json("/api/v1/reports")["reports"].take();
         let mut starts = Vec::from_iter(
@@ -167,8 +208,8 @@ fn each_missed_period_is_made_up_once() {
         starts
     };
     // The second time, it goes over the same periods, as after a crash that lost its place.
-    for _ in 0..2 {
-        server.send(Method::PUT, "/api/v1/schedules/mornings", schedule.clone());
+    for days in [3, 4] {
+        server.send(Method::PUT, "/api/v1/schedules/mornings", schedule(days));
         server.restart(false);
         eventually("the present", || {
             (server.json("/api/v1/schedules")["schedules"][0]["next"].as_i64() >= Some(midnight))
@@ -180,6 +221,9 @@ fn each_missed_period_is_made_up_once() {
             .iter()
             .filter(|own| own["kind"] == "report")
             .for_each(|own| _ = server.finished(own));
-        assert_eq!(starts(&server), [3, 2, 1].map(|days| midnight - days * DAY));
+        assert_eq!(
+            starts(&server),
+            Vec::from_iter((1..=days).rev().map(|days| midnight - days * DAY))
+        );
     }
 }

@@ -1,5 +1,9 @@
 //! Where work that computes runs. That of jobs gets only the time that nothing else wants.
 
+use rustix::{
+    process::{getpid, setpriority_process},
+    thread::{CpuSet, gettid, sched_getaffinity, sched_setaffinity},
+};
 use tokio::{runtime::Handle, sync::oneshot, task::JoinHandle};
 
 use crate::{Error, Result};
@@ -30,6 +34,19 @@ pub fn spawn<T: Send + 'static>(work: impl Future<Output = T> + Send + 'static) 
     tokio::spawn(IS_BACKGROUND.scope(is_background(), work))
 }
 
+/// Even the nicest thread finishes its time slice, which costs a write milliseconds. So it also keeps
+/// off one core, unless that is the only one.
+fn step_aside() -> rustix::io::Result<()> {
+    setpriority_process(Some(gettid()), NICEST)?;
+    let mut cores = sched_getaffinity(Some(getpid()))?;
+    if let Some(first) =
+        (0..CpuSet::MAX_CPU).find(|&own| cores.is_set(own)).filter(|_| cores.count() > 1)
+    {
+        cores.unset(first);
+    }
+    sched_setaffinity(None, &cores)
+}
+
 /// Runs work that computes on a thread where it stalls nothing else.
 pub async fn compute<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
     if !is_background() {
@@ -40,8 +57,7 @@ pub async fn compute<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stati
     // A thread cannot get its priority back, so it must not be one that writes will use later.
     let (runtime, (answer, answered)) = (Handle::current(), oneshot::channel());
     let thread = std::thread::Builder::new().name("job".into()).spawn(move || {
-        let _at_worst_unchanged =
-            rustix::process::setpriority_process(Some(rustix::thread::gettid()), NICEST);
+        let _at_worst_unchanged = step_aside();
         let _entered = runtime.enter();
         let _nobody_waits = answer.send(IS_BACKGROUND.sync_scope(true, work));
     });

@@ -13,9 +13,9 @@ use serde::{Deserialize, Serialize};
 use storage::catalog::Ending;
 use tempfile::NamedTempFile;
 
-use super::{Import, ImportState};
+use super::{Import, ImportState, record::Kept};
 use crate::{
-    App, Caller, Error, JobRecord, JobResult, Permission, Result, compute,
+    App, Caller, Error, JobRecord, JobResult, LIST_PAGE, Permission, Result, Role, compute,
     queue::{Run, Stop, Submission, Upload, Work, unwrapped},
 };
 
@@ -51,17 +51,32 @@ pub(super) fn source_name(job: i64) -> String {
 }
 
 impl App {
-    /// What a cancelled job stored while it last ran. A run that is still going does this itself.
-    pub(crate) async fn take_back_job(&self, caller: &Caller, job: i64) -> Result<()> {
-        let id = self.catalog.source(&source_name(job)).await?.0;
-        match self
-            .kept_import(id)
-            .await?
-            .filter(|own| matches!(own.record.state, ImportState::Interrupted | ImportState::Done))
-        {
-            Some(kept) => self.take_back(caller, kept).await.map(drop),
-            None => Ok(()),
+    /// Those of these jobs' imports that may still hold readings.
+    async fn imports_of(&self, jobs: &[i64]) -> Result<Vec<Kept>> {
+        let mut all = if jobs.is_empty() {
+            Vec::new()
+        } else {
+            self.kept_imports(i64::MAX, LIST_PAGE).await?
+        };
+        all.retain(|own| {
+            own.job.is_some_and(|job| jobs.contains(&job))
+                && own.record.state != ImportState::Undone
+        });
+        Ok(all)
+    }
+
+    pub(crate) async fn has_left_readings(&self, job: i64) -> Result<bool> {
+        Ok(!self.imports_of(&[job]).await?.is_empty())
+    }
+
+    /// The master's chore, so that it gets done whatever becomes of the run.
+    pub(crate) async fn take_back_cancelled_imports(&self) -> Result<()> {
+        for kept in self.imports_of(&self.catalog.cancelled_jobs().await?).await? {
+            if kept.record.state != ImportState::Running {
+                self.take_back(&Caller::internal(&kept.record.author, Role::Officer), kept).await?;
+            }
         }
+        Ok(())
     }
 
     pub async fn queue_import(

@@ -72,7 +72,8 @@ impl App {
             progress: 0.0,
             stored: 0,
         };
-        let mut kept = Kept { record, reach: None, created: Vec::new() };
+        let mut kept =
+            Kept { record, reach: None, created: Vec::new(), job: job.as_ref().map(|own| own.0) };
         let earlier = runtime
             .block_on(self.kept_import(id))?
             .filter(|own| own.record.state != ImportState::Undone);
@@ -81,6 +82,12 @@ impl App {
             (kept.record.stored, kept.created) = (earlier.record.stored, earlier.created);
         }
         runtime.block_on(self.save_import(&mut kept, caller, None))?;
+        // A job that was cancelled before it had a record may be forgotten already.
+        if let Some((id, stop)) = &job
+            && runtime.block_on(self.job_state(*id))?.as_deref() != Some("open")
+        {
+            stop.cancel();
+        }
 
         let ((to_commit, prepared), (spend, spares)) = (mpsc::channel(1), channel());
         let committer =
@@ -111,14 +118,9 @@ impl App {
                     Ok(ImportReport { id: Some(id), file, ..report })
                 }
                 (Ok(_), Err(error @ Error::Busy(_))) => {
-                    let job = job.map_or(0, |own| own.0);
-                    match self.job_state(job).await?.as_deref() {
-                        Some("cancelled") => _ = self.take_back(caller, kept).await?,
-                        Some("open") => {
-                            kept.record.state = ImportState::Interrupted;
-                            self.save_import(&mut kept, caller, None).await?;
-                        }
-                        _ => {}
+                    if self.job_state(kept.job.unwrap_or(0)).await?.is_some_and(|own| own != "done") {
+                        kept.record.state = ImportState::Interrupted;
+                        self.save_import(&mut kept, caller, None).await?;
                     }
                     Err(error)
                 }

@@ -42,6 +42,7 @@ pub(super) struct Kept {
     pub reach: Option<(Slots, Millis, Millis)>,
     /// Some of the stations that it created.
     pub created: Vec<StationId>,
+    pub job: Option<i64>,
 }
 
 impl App {
@@ -59,7 +60,7 @@ impl App {
         Ok(self.catalog.save_import(SourceId(*id), &json, entry.as_ref()).await?)
     }
 
-    async fn kept_imports(&self, before: i64, count: u32) -> Result<Vec<Kept>> {
+    pub(super) async fn kept_imports(&self, before: i64, count: u32) -> Result<Vec<Kept>> {
         let read = |json: String| {
             let mut kept: Kept = serde_json::from_str(&json).map_err(|error| {
                 Error::Internal(format!("the record of an import is damaged: {error}"))

@@ -73,6 +73,17 @@ fn periods(grouping: &Grouping, within: &Range<Millis>) -> Result<Vec<Range<Mill
     Ok(steps.windows(size).map(|steps| steps[0].start..steps[size - 1].end).collect())
 }
 
+impl Limit {
+    /// The time that a judgement of `within` reads, since periods are judged whole.
+    pub(crate) fn reach(&self, zone: &Zone, within: Range<Millis>) -> Range<Millis> {
+        let Ok((step, window)) = self.steps() else { return within };
+        let mut buckets = Buckets::new(step, zone);
+        let first =
+            (0..window.unwrap_or(1)).fold(within.start + 1, |end, _| buckets.around(end - 1).start);
+        first..buckets.around(within.end - 1).end
+    }
+}
+
 struct Judge {
     limit: Limit,
     reference_temperature: f64,

@@ -8,8 +8,10 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{App, Download, Error, Result, compute};
 
-/// Each costs a commit.
-const PIECE_BYTES: usize = 4 << 20;
+/// Each costs a commit, and a large one would hold up those of readings.
+const PIECE_BYTES: usize = 768 << 10;
+/// Adding up all pieces takes a while.
+const CHECK_ROOM_EVERY: i64 = 32;
 
 /// Set when a run is no longer wanted: it has been pre-empted, or its job cancelled.
 pub(crate) type Stop = CancellationToken;
@@ -52,19 +54,19 @@ impl Upload {
         packer.write_all(&self.buffer)?;
         let (bytes, megabytes) =
             (packer.finish()?, self.app.register().records.scheduling().stored_megabytes);
-        let (app, file, number) = (self.app.clone(), self.file, self.number);
-        // Not on this thread, whose low priority a new connection's thread would inherit.
-        let save = tokio::spawn(async move {
-            if app.catalog.bytes_of_pieces().await? + bytes.len() as i64
-                > i64::from(megabytes) << 20
+        let (app, file, number) = (&self.app, self.file, self.number);
+        let save = async {
+            if number % CHECK_ROOM_EVERY == 0
+                && app.catalog.bytes_of_pieces().await? + bytes.len() as i64
+                    > i64::from(megabytes) << 20
             {
                 return Err(Error::TooLarge(format!(
                     "the jobs' files would take more than {megabytes} MiB; remove old jobs, ask for less, or raise `stored_megabytes`"
                 )));
             }
             Ok(app.catalog.add_piece(file, number, &bytes).await?)
-        });
-        Handle::current().block_on(save)?.map_err(io::Error::other)?;
+        };
+        Handle::current().block_on(save).map_err(io::Error::other)?;
         self.buffer.clear();
         self.number += 1;
         Ok(())
@@ -92,11 +94,10 @@ impl Write for Upload {
 impl Pieces {
     fn next(&mut self) -> Result<Option<Vec<u8>>> {
         while let Some(&run) = self.runs.last() {
-            let (app, file, number) = (self.app.clone(), (self.job, run), self.number);
-            let found = Handle::current()
-                .block_on(tokio::spawn(async move { app.catalog.piece(file, number).await }));
+            let found =
+                Handle::current().block_on(self.app.catalog.piece((self.job, run), self.number));
             self.number += 1;
-            if let Some(packed) = found.map_err(|panic| Error::Internal(panic.to_string()))?? {
+            if let Some(packed) = found? {
                 let mut bytes = Vec::new();
                 let read = GzDecoder::new(&packed[..]).read_to_end(&mut bytes);
                 return read

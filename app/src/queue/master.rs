@@ -14,7 +14,7 @@ use crate::{App, Phase, Result};
 
 /// Enough to outlast a failover. A task that takes its node down each time must not do so for ever.
 const MOST_FAILURES: i64 = 10;
-const SWEEP_EVERY: Duration = Duration::from_secs(5);
+const SWEEP_EVERY: Duration = Duration::from_secs(2);
 
 /// The queue, in the scheduler's terms.
 struct Queue {
@@ -135,13 +135,14 @@ impl App {
         }
     }
 
-    /// Removes old jobs, and the files that nothing needs.
+    /// Removes what cancelled imports stored, old jobs, and the files that nothing needs.
     pub(crate) async fn keep_sweeping(self) {
         let mut swept = 0;
         while *self.phase.borrow() != Phase::Stopping {
             sleep(SWEEP_EVERY).await;
             let now = time::now();
             if self.is_master()
+                && self.take_back_cancelled_imports().await.is_ok()
                 && now - swept > HOUR
                 && self.catalog.forget_jobs(0, now - JOB_DAYS * DAY).await.is_ok()
             {

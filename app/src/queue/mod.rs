@@ -126,6 +126,16 @@ fn no_job(id: i64) -> Error {
     Error::NotFound(format!("there is no job {id}; jobs are kept for {JOB_DAYS} days"))
 }
 
+/// A name may pass to a token that is kept to other stations.
+fn may_see(caller: &Caller, row: &JobRow) -> bool {
+    let is_within = |head: Head| match head.stations {
+        Some(stations) => stations.iter().all(|own| caller.reaches(own)),
+        None => caller.scope.stations.is_none(),
+    };
+    caller.require(Permission::Administer).is_ok()
+        || *row.pool == *caller.name && parse(&row.head).is_ok_and(is_within)
+}
+
 impl Submission {
     pub fn new(subject: String, priority: Priority, work: Work) -> Self {
         Self {
@@ -215,7 +225,11 @@ impl App {
                 subject,
                 priority,
                 state,
-                progress: if state == JobState::Done { 1.0 } else { progress },
+                progress: match state {
+                    JobState::Done => 1.0,
+                    JobState::Failed => 0.0,
+                    _ => progress,
+                },
                 place: (state == JobState::Waiting)
                     .then(|| places.iter().position(|&own| own == row.id).unwrap_or(0) + 1),
                 tasks: row.tasks,
@@ -236,8 +250,9 @@ impl App {
             .require_somewhere(Permission::Read)
             .or(caller.require_somewhere(Permission::Write))?;
         let pool = caller.require(Permission::Administer).is_err().then_some(&*caller.name);
-        self.job_records(self.catalog.jobs(pool, before.unwrap_or(i64::MAX), LIST_PAGE).await?)
-            .await
+        let mut rows = self.catalog.jobs(pool, before.unwrap_or(i64::MAX), LIST_PAGE).await?;
+        rows.retain(|own| may_see(caller, own));
+        self.job_records(rows).await
     }
 
     async fn find_job(&self, id: i64) -> Result<Option<JobRow>> {
@@ -250,10 +265,7 @@ impl App {
 
     async fn job_row(&self, caller: &Caller, id: i64) -> Result<JobRow> {
         let found = self.find_job(id).await?;
-        let may_see = |own: &JobRow| {
-            *own.pool == *caller.name || caller.require(Permission::Administer).is_ok()
-        };
-        found.filter(may_see).ok_or_else(|| no_job(id))
+        found.filter(|own| may_see(caller, own)).ok_or_else(|| no_job(id))
     }
 
     pub async fn job(&self, caller: &Caller, id: i64) -> Result<JobRecord> {
@@ -266,14 +278,15 @@ impl App {
     /// Cancels it. One that has ended is forgotten, with its file.
     pub async fn cancel_job(&self, caller: &Caller, id: i64) -> Result<()> {
         let row = self.job_row(caller, id).await?;
-        if row.state != "open" {
+        if row.state == "cancelled" && self.has_left_readings(id).await? {
+            return Err(Error::Invalid(format!(
+                "job {id} is cancelled, and its readings are still being taken out"
+            )));
+        } else if row.state != "open" {
             return Ok(self.catalog.forget_jobs(id, 0).await?);
         }
         let entry = Some(caller.did("cancelled a job", format!("{id}, of {}", row.pool)));
         match self.catalog.end_job(id, "cancelled", &Ending { entry, ..Ending::default() }).await? {
-            true if row.begun > 0 && parse::<Head>(&row.head)?.kind == JobKind::Import => {
-                self.take_back_job(caller, id).await
-            }
             true => Ok(()),
             false => Err(Error::Invalid(format!("job {id} has just ended"))),
         }

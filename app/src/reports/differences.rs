@@ -1,6 +1,9 @@
 //! Which figures differ between two workings of a report, and why.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    cmp::Ordering,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use model::{Quantity, StationId};
 use serde::{Deserialize, Serialize};
@@ -18,7 +21,7 @@ pub struct ChangedFigure {
     pub subject: Subject,
     pub before: Option<f64>,
     pub after: Option<f64>,
-    /// Empty if only a station's reporting period, its devices or the alarm rules have changed.
+    /// Empty if it lies outside the report, such as in a rule or in another quantity's readings.
     pub causes: Vec<Cause>,
 }
 
@@ -46,6 +49,13 @@ pub enum Cause {
     /// This many fewer, since an import was undone or a device's install corrected.
     RetractedReadings {
         count: u64,
+    },
+    /// As many as before, with other values.
+    ReplacedReadings,
+    /// In seconds. Coverage is counted against it.
+    ReportingPeriod {
+        before: f64,
+        after: f64,
     },
     Entered {
         kind: OverlayKind,
@@ -112,13 +122,67 @@ impl Figures {
         }
         all
     }
+}
 
-    fn stored(&self) -> BTreeMap<(&StationId, &Quantity), u64> {
-        self.series
-            .iter()
-            .map(|own| ((&own.station, &own.quantity), own.count + own.left_out))
-            .collect()
+/// What one working knows of the readings behind a figure.
+#[derive(Clone, Copy, Default)]
+struct Basis {
+    readings: u64,
+    mean: Option<f64>,
+    reporting_seconds: Option<f64>,
+}
+
+type BasisKey<'a> = (Option<&'a StationId>, Option<&'a Quantity>, Option<&'a String>);
+
+impl Figures {
+    /// By station and quantity; by station and limit; and with none of them for the alarms.
+    fn bases(&self) -> BTreeMap<BasisKey<'_>, Basis> {
+        let mut all = BTreeMap::<_, Basis>::new();
+        for own in &self.series {
+            let readings = own.count + own.left_out;
+            all.insert(
+                (Some(&own.station), Some(&own.quantity), None),
+                Basis { readings, mean: own.stored_mean, reporting_seconds: own.reporting_seconds },
+            );
+            all.entry((None, None, None)).or_default().readings += readings;
+        }
+        for own in &self.compliance {
+            all.extend(own.readings.map(|readings| {
+                (
+                    (Some(&own.station), None, Some(&own.limit)),
+                    Basis { readings, ..Basis::default() },
+                )
+            }));
+        }
+        all
     }
+}
+
+fn is_near(before: f64, after: f64) -> bool {
+    (before - after).abs() <= SAME_WITHIN * before.abs().max(after.abs()) + 1e-12
+}
+
+fn causes_in_readings(
+    bases: &[BTreeMap<BasisKey, Basis>; 2],
+    Subject { station, quantity, limit, .. }: &Subject,
+) -> Vec<Cause> {
+    let basis = |all: &BTreeMap<BasisKey, Basis>| {
+        let own =
+            all.get(&(station.as_ref(), quantity.as_ref(), None)).copied().unwrap_or_default();
+        let around = limit.as_ref().and_then(|id| all.get(&(station.as_ref(), None, Some(id))));
+        Basis { readings: around.unwrap_or(&own).readings, ..own }
+    };
+    let [old, new] = bases.each_ref().map(basis);
+    let differ =
+        |before: Option<f64>, after| before.zip(after).filter(|own| !is_near(own.0, own.1));
+    let readings = match new.readings.cmp(&old.readings) {
+        Ordering::Greater => Some(Cause::LateReadings { count: new.readings - old.readings }),
+        Ordering::Less => Some(Cause::RetractedReadings { count: old.readings - new.readings }),
+        Ordering::Equal => differ(old.mean, new.mean).map(|_| Cause::ReplacedReadings),
+    };
+    let period = differ(old.reporting_seconds, new.reporting_seconds)
+        .map(|(before, after)| Cause::ReportingPeriod { before, after });
+    readings.into_iter().chain(period).collect()
 }
 
 impl Correction {
@@ -163,29 +227,17 @@ impl App {
     ) -> Vec<ChangedFigure> {
         let (before, after, corrections) =
             (old.flat(terms), new.flat(terms), self.changed_corrections(caller, old, new));
-        let (stored, mut growth) = ([old, new].map(Figures::stored), BTreeMap::<_, i64>::new());
-        for (counts, sign) in stored.iter().zip([-1, 1]) {
-            for (&(station, quantity), &count) in counts {
-                // The second is the whole report's, for the alarms.
-                [Some((station, quantity)), None]
-                    .into_iter()
-                    .for_each(|key| *growth.entry(key).or_default() += sign * count as i64);
-            }
-        }
+        let bases = [old, new].map(Figures::bases);
         let change = |subject: &Subject| {
             let (is_in_both, [before, after]) = (
                 before.contains_key(subject) && after.contains_key(subject),
                 [&before, &after].map(|own| own.get(subject).copied().flatten()),
             );
             let is_same = match before.zip(after) {
-                Some((before, after)) => {
-                    (before - after).abs()
-                        <= if ["count", "left_out"].contains(&&*subject.figure) {
-                            0.0
-                        } else {
-                            SAME_WITHIN * before.abs().max(after.abs()) + 1e-12
-                        }
+                Some((before, after)) if ["count", "left_out"].contains(&&*subject.figure) => {
+                    before == after
                 }
+                Some((before, after)) => is_near(before, after),
                 // A station that was added later has only rows that say "no data".
                 None if !is_in_both => {
                     before.or(after).is_none_or(|own| {
@@ -194,17 +246,8 @@ impl App {
                 }
                 None => before == after,
             };
-            let readings = match growth
-                .get(&subject.station.as_ref().zip(subject.quantity.as_ref()))
-                .copied()
-                .unwrap_or(0)
-            {
-                0 => None,
-                count @ 1.. => Some(Cause::LateReadings { count: count.unsigned_abs() }),
-                count => Some(Cause::RetractedReadings { count: count.unsigned_abs() }),
-            };
             let causes = || {
-                readings
+                causes_in_readings(&bases, subject)
                     .into_iter()
                     .chain(
                         corrections

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use alarms::{Severity, State};
 use model::{Millis, Quantity, StationId, Unit};
-use query::{Aggregated, Grouping, Selection, Series, Shown, Statistic, Step};
+use query::{Aggregated, Grouping, Ingredient, Selection, Series, Shown, Statistic, Step};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -22,6 +22,9 @@ pub struct Figures {
     /// The stations' names, as they were.
     #[schema(value_type = BTreeMap<String, String>)]
     pub names: BTreeMap<StationId, String>,
+    /// Of its summary and its charts.
+    #[schema(value_type = BTreeMap<String, String>)]
+    pub units: BTreeMap<Quantity, Unit>,
     pub series: Vec<SeriesFigures>,
     pub compliance: Vec<LimitFigures>,
     /// The 500 that were furthest above their limits.
@@ -51,6 +54,9 @@ pub struct SeriesFigures {
     pub max: Option<f64>,
     /// Readings that would count but for an invalidation, maintenance or a gas test.
     pub left_out: u64,
+    /// With no overlay.
+    pub stored_mean: Option<f64>,
+    pub reporting_seconds: Option<f64>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
@@ -63,6 +69,8 @@ pub struct LimitFigures {
     pub cannot_tell: u64,
     pub share_above: Option<f64>,
     pub highest: Option<f64>,
+    /// Stored readings in the periods that were judged, if those reach beyond the report's.
+    pub readings: Option<u64>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
@@ -190,7 +198,17 @@ impl Terms {
                 .await
         };
         let whole = ask(Step::Whole, &Statistic::DEFAULT, Shown::Corrected).await?;
-        let stored = ask(Step::Whole, &[Statistic::Count], Shown::AsStored).await?;
+        let stored = ask(
+            Step::Whole,
+            &[
+                Statistic::Count,
+                Statistic::Mean,
+                Statistic::Ingredient(Ingredient::ReportingPeriod),
+                Statistic::Coverage,
+            ],
+            Shown::AsStored,
+        )
+        .await?;
         let by_station = |all: Vec<(Series, Aggregated)>| {
             BTreeMap::from_iter(all.into_iter().map(|own| (own.0.station, own.1.columns)))
         };
@@ -204,6 +222,8 @@ impl Terms {
                 stored.get(&station).map_or(0, |own| own[0][0] as u64),
             );
             let (coverage, left_out) = (coverage.unwrap_or(0.0), all.saturating_sub(count));
+            let [stored_mean, period] = [1, 2]
+                .map(|at| stored.get(&station).map(|own| own[at][0]).filter(|own| own.is_finite()));
             part.series.push(SeriesFigures {
                 station,
                 quantity,
@@ -214,6 +234,8 @@ impl Terms {
                 min,
                 max,
                 left_out,
+                stored_mean,
+                reporting_seconds: period.map(|own| own / 1000.0),
             });
         }
         // Directions cannot be averaged across stations as numbers.
@@ -272,6 +294,18 @@ impl Terms {
             if measuring.is_empty() {
                 continue;
             }
+            let reach = record.limit.reach(&self.time_zone, self.period());
+            let around = Selection {
+                quantities: vec![record.limit.quantity.clone()],
+                period: reach.clone(),
+                shown: Shown::AsStored,
+                ..all.clone()
+            };
+            let grouping = Grouping::new(Step::Whole, self.time_zone.clone(), &[Statistic::Count]);
+            let mut counts = Vec::<(Series, Aggregated)>::new();
+            if reach != self.period() {
+                counts = app.all_aggregates(caller, &around, &grouping, counts).await?;
+            }
             record.limit.reference_temperature.get_or_insert(self.reference_temperature);
             let found = app
                 .judge_by(
@@ -295,6 +329,10 @@ impl Terms {
                 part.exceedances.extend(own.periods.iter().map(exceedance));
                 let [exceeded, met, cannot_tell] =
                     [own.exceeded, own.met, own.cannot_tell].map(|own| own as u64);
+                let count = counts
+                    .iter()
+                    .find(|own| own.0.station == station)
+                    .map_or(0, |own| own.1.columns[0][0] as u64);
                 part.compliance.push(LimitFigures {
                     limit,
                     station,
@@ -303,6 +341,7 @@ impl Terms {
                     cannot_tell,
                     share_above: own.share_above,
                     highest: own.highest,
+                    readings: (reach != self.period()).then_some(count),
                 });
             }
             self.keep_worst(&mut part.exceedances);
@@ -380,17 +419,19 @@ impl Terms {
 
     fn corrections(&self, app: &App, caller: &Caller) -> Result<Vec<Correction>> {
         let (mut corrections, mut before) = (Vec::new(), None);
-        while let page = app.overlays(caller, self.selection(app, &self.stations), None, before)?
+        let std::ops::Range { start, end } = self.reach();
+        let selection = Selection { period: start..end, ..self.selection(app, &self.stations) };
+        while let page = app.overlays(caller, selection.clone(), None, before)?
             && let Some(last) = page.last()
         {
             before = Some(last.overlay.id);
             for crate::OverlayRecord { overlay, mut applies } in page {
-                applies.retain(|own| own.from < self.to && own.to.is_none_or(|to| to > self.from));
+                applies.retain(|own| own.from < end && own.to.is_none_or(|to| to > start));
                 applies
                     .retain(|own| self.stations.is_empty() || self.stations.contains(&own.station));
                 let (from, to) = (
                     applies.iter().map(|own| own.from).min(),
-                    applies.iter().map(|own| own.to.unwrap_or(self.to)).max(),
+                    applies.iter().map(|own| own.to.unwrap_or(end)).max(),
                 );
                 let Some((from, to)) =
                     from.zip(to).filter(|_| overlay.kind != OverlayKind::Confirmation)
@@ -414,8 +455,8 @@ impl Terms {
                     kind,
                     stations,
                     quantity,
-                    from: from.max(self.from),
-                    to: to.min(self.to),
+                    from: from.max(start),
+                    to: to.min(end),
                     formula,
                     by,
                     reason,
@@ -454,6 +495,12 @@ impl Terms {
             .into_iter()
             .filter(|own| self.stations.is_empty() || self.stations.contains(&own.id));
         let names = stations.map(|own| (own.id.clone(), own.name().into())).collect();
-        Ok(Figures { names, wind, corrections: self.corrections(app, caller)?, ..all })
+        Ok(Figures {
+            names,
+            units: self.units.clone(),
+            wind,
+            corrections: self.corrections(app, caller)?,
+            ..all
+        })
     }
 }

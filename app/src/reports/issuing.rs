@@ -7,7 +7,7 @@ use serde_json::json;
 use storage::catalog::{Ending, ReportChange, ReportRow};
 use words::Language;
 
-use super::{Figures, NewReport, Report, ReportRecord, Revision, Terms};
+use super::{Figures, NewReport, Report, ReportRecord, Revision, Terms, terms::MOST_QUANTITIES};
 use crate::{
     App, Caller, JobKind, JobRecord, JobResult, Permission, Result,
     queue::{Run, Submission, Work},
@@ -73,7 +73,7 @@ impl ReportWork {
                 let message = json!({"event": "report", "title": report.title(*language), "text": report.summary(*language), "report": job, "language": language});
                 let issue = ReportChange::Issue {
                     id: *job,
-                    period: terms.period(),
+                    period: terms.reach(),
                     terms: json!(terms).to_string(),
                     body: json!(report.revision).to_string(),
                 };
@@ -122,12 +122,19 @@ impl App {
     pub(super) async fn report_job(
         &self,
         caller: &Caller,
-        terms: Terms,
+        mut terms: Terms,
         purpose: Purpose,
     ) -> Result<Submission> {
         let series = self
             .series_of(caller, Selection { stations: terms.stations.clone(), ..self.select_all() })
             .await?;
+        for own in
+            series.iter().filter(|own| terms.has_every_pollutant && own.quantity.is_pollutant())
+        {
+            if terms.units.len() < MOST_QUANTITIES {
+                terms.units.entry(own.quantity.clone()).or_insert(own.unit);
+            }
+        }
         let size = SERIES_DAYS
             / (((terms.to - terms.from) / DAY + 1)
                 * (terms.units.len() + terms.limits.len()) as i64);

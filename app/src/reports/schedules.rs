@@ -39,6 +39,7 @@ pub struct ScheduleRecord {
     pub schedule: Schedule,
     /// Its jobs run in this person's pool.
     pub owner: String,
+    pub created: i64,
     /// The start of the next period to be issued.
     pub next: i64,
     /// Why that could not be queued. It is tried again.
@@ -55,7 +56,7 @@ impl App {
         Ok(self.register().records.schedules.values().cloned().collect())
     }
 
-    /// One that is replaced carries on from where it was, unless it is given a `date`.
+    /// One that is replaced carries on from where it was, unless it is given another `date`.
     pub async fn save_schedule(
         &self,
         caller: &Caller,
@@ -84,13 +85,17 @@ impl App {
             if all.len() >= MOST_SCHEDULES && !all.contains_key(name) {
                 return Err(Error::TooLarge(format!("a site may have {MOST_SCHEDULES} schedules")));
             }
+            let old = all.get(name);
+            let first = first
+                .filter(|_| old.is_none_or(|own| own.schedule.report.date != schedule.report.date));
             let next = Buckets::new(step, &zone)
-                .around(first.or(all.get(name).map(|own| own.next)).unwrap_or(time::now()))
+                .around(first.or(old.map(|own| own.next)).unwrap_or(time::now()))
                 .start;
             let record = ScheduleRecord {
                 name: name.into(),
                 schedule: schedule.clone(),
                 owner: caller.name.to_string(),
+                created: old.map_or(time::now(), |own| own.created),
                 next,
                 problem: None,
             };
@@ -117,7 +122,7 @@ impl App {
     /// Returns the start of the period that is then next.
     async fn queue_next(
         &self,
-        ScheduleRecord { name, schedule, owner, next, .. }: &ScheduleRecord,
+        ScheduleRecord { name, schedule, owner, created, next, .. }: &ScheduleRecord,
     ) -> Result<Millis> {
         let (zone, Some(step)) = (&self.settings().site.time_zone, schedule.report.kind.step())
         else {
@@ -140,7 +145,7 @@ impl App {
                 Purpose::Issue(schedule.channels.clone(), schedule.language),
             )
             .await?;
-        let token = Some(format!("{name} {:?} {date}", schedule.report.kind));
+        let token = Some(format!("{name} {created} {:?} {date}", schedule.report.kind));
         self.enqueue(&caller, Submission { token, priority: schedule.report.priority, ..job })
             .await
             .map(|()| period.end)

@@ -101,6 +101,10 @@ impl Writer<'_> {
             Cause::RetractedReadings { count } => {
                 language.format("Readings taken out: {}", &[count])
             }
+            Cause::ReplacedReadings => language.text("Readings were replaced by others").into(),
+            Cause::ReportingPeriod { before, after } => {
+                language.format("Its reporting period went from {} s to {} s", &[before, after])
+            }
             Cause::Entered { kind, by, reason } => {
                 language.format("{} entered by {}: {}", &[&word(kind), by, reason])
             }
@@ -126,7 +130,7 @@ impl Writer<'_> {
                 other => (other, Value::Number),
             };
             let why = match causes.is_empty() {
-                true => self.t("A reporting period, a device or a rule was changed"),
+                true => self.t("Other readings, a device or a rule have changed"),
                 false => text(Vec::from_iter(causes.iter().map(|own| self.cause(own))).join("; ")),
             };
             let station =
@@ -138,8 +142,14 @@ impl Writer<'_> {
 
     fn summary(&self) -> Rows {
         let row = |all: &[SeriesFigures]| {
-            let unit =
-                self.report.record.terms.units.get(&all[0].quantity).copied().unwrap_or(Unit::None);
+            let unit = self
+                .report
+                .revision
+                .figures
+                .units
+                .get(&all[0].quantity)
+                .copied()
+                .unwrap_or(Unit::None);
             let alike = || {
                 all.iter()
                     .filter(|own| own.unit == unit && own.quantity != Quantity::WIND_DIRECTION)
@@ -214,7 +224,7 @@ impl Writer<'_> {
     fn table(&self, table: Table) -> (&'static str, &'static [&'static str], Rows) {
         use Value::{Count, Number, Share};
         const CHANGES: &[&str] = &["Station", "What", "Figure", "Before", "After", "Why"];
-        let (figures, units) = (&self.report.revision.figures, &self.report.record.terms.units);
+        let (figures, units) = (&self.report.revision.figures, &self.report.revision.figures.units);
         match table {
             Table::About => ("About this report", &["What", "Value"], self.about()),
             Table::Changes => {

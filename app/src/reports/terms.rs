@@ -16,7 +16,7 @@ use utoipa::ToSchema;
 use crate::{App, Caller, Error, LimitRecord, Permission, Result};
 
 const AROUND_AN_INCIDENT: Millis = 30 * MINUTE;
-const MOST_QUANTITIES: usize = 32;
+pub(super) const MOST_QUANTITIES: usize = 32;
 const MOST_LIMITS: usize = 32;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -70,7 +70,9 @@ pub struct Terms {
     /// Empty for the whole site.
     #[schema(value_type = Vec<String>)]
     pub stations: Vec<StationId>,
-    /// Its quantities.
+    /// No quantities were named, so a revision takes in pollutants that are new.
+    pub has_every_pollutant: bool,
+    /// Its quantities, as it was first issued.
     #[schema(value_type = BTreeMap<String, String>)]
     pub units: BTreeMap<Quantity, Unit>,
     pub limits: Vec<LimitRecord>,
@@ -90,6 +92,12 @@ impl ReportKind {
 impl Terms {
     pub fn period(&self) -> Range<Millis> {
         self.from..self.to
+    }
+
+    /// With the readings around it that its limits look at.
+    pub(super) fn reach(&self) -> Range<Millis> {
+        let all = self.limits.iter().map(|own| own.limit.reach(&self.time_zone, self.period()));
+        all.fold(self.period(), |a, b| a.start.min(b.start)..a.end.max(b.end))
     }
 
     /// Its period, in a form that every language reads.
@@ -175,17 +183,25 @@ impl App {
         stations.sort();
         stations.dedup();
 
-        let selection = Selection {
-            stations: stations.clone(),
-            quantities: new.quantities.clone(),
-            unit: new.unit,
-            ..self.select_all()
+        let named = std::collections::BTreeSet::from_iter(&new.limits)
+            .into_iter()
+            .map(|id| self.limit(caller, id));
+        let named = named.collect::<Result<Vec<_>>>()?;
+        let is_wanted = |quantity: &Quantity| {
+            named.iter().any(|own| own.limit.quantity == *quantity)
+                || new.quantities.contains(quantity)
+                || new.quantities.is_empty() && quantity.is_pollutant()
         };
+        let selection =
+            Selection { stations: stations.clone(), unit: new.unit, ..self.select_all() };
         let mut units = BTreeMap::new();
-        for (series, _) in self.newest(caller, selection).await? {
-            if !new.quantities.is_empty() || series.quantity.is_pollutant() {
-                units.entry(series.quantity).or_insert(series.unit);
-            }
+        for series in self
+            .series_of(caller, selection)
+            .await?
+            .into_iter()
+            .filter(|own| is_wanted(&own.quantity))
+        {
+            units.entry(series.quantity).or_insert(series.unit);
         }
         if let Some(absent) = new.quantities.iter().find(|own| !units.contains_key(own)) {
             return Err(Error::Invalid(format!(
@@ -193,16 +209,17 @@ impl App {
                 quoted(absent.name())
             )));
         }
-        let limits = match new.limits.is_empty() {
-            true => self
-                .limits(caller)?
-                .into_iter()
-                .filter(|own| !own.is_preset && units.contains_key(&own.limit.quantity))
-                .collect(),
-            false => std::collections::BTreeSet::from_iter(&new.limits)
-                .into_iter()
-                .map(|id| self.limit(caller, id))
-                .collect::<Result<Vec<_>>>()?,
+        // A yearly limit says nothing about a day.
+        let applies = |LimitRecord { is_preset, limit, .. }: &LimitRecord| {
+            let reach = limit.reach(&site.time_zone, period.clone());
+            !is_preset
+                && units.contains_key(&limit.quantity)
+                && (period.start - reach.start).max(reach.end - period.end) <= DAY
+        };
+        let limits = if named.is_empty() {
+            self.limits(caller)?.into_iter().filter(applies).collect()
+        } else {
+            named
         };
         if units.is_empty() || units.len() > MOST_QUANTITIES || limits.len() > MOST_LIMITS {
             return Err(Error::Invalid(format!(
@@ -221,6 +238,7 @@ impl App {
             reference_temperature,
             incident,
             stations,
+            has_every_pollutant: new.quantities.is_empty(),
             units,
             limits,
         })

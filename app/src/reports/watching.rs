@@ -1,10 +1,14 @@
 //! The master casts doubt on the reports whose period the change feed names, and has them checked.
 
-use std::{ops::Range, time::Duration};
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    ops::Range,
+    time::Duration,
+};
 
 use model::{
     Millis,
-    time::{self, MINUTE},
+    time::{self, DAY, MINUTE},
 };
 use query::ALL_TIME;
 use rangemap::RangeSet;
@@ -24,6 +28,8 @@ struct Watch {
     saved: Millis,
     /// Alarms follow their readings by a moment, so each change casts doubt twice.
     last: Vec<Range<Millis>>,
+    /// A hash of the stations' declared reporting periods and the day, as last seen.
+    background: Option<u64>,
 }
 
 impl App {
@@ -32,18 +38,30 @@ impl App {
         let feed = self
             .changes(caller, self.select_all(), watch.position.as_deref().or(stored.as_deref()))
             .await?;
+        // The feed does not tell of reporting periods. Undeclared ones drift, so all are checked daily.
+        let mut hasher = DefaultHasher::new();
+        (time::now() / DAY).hash(&mut hasher);
+        for own in self.stations(caller)? {
+            let declared = (own.details.period_seconds, &own.details.quantity_period_seconds);
+            if declared.0.is_some() || !declared.1.is_empty() {
+                (&own.id, declared).hash(&mut hasher);
+            }
+        }
+        let background = hasher.finish();
+        let doubts_all = feed.reset || watch.background.is_some_and(|own| own != background);
         let periods = feed
             .changes
             .iter()
             .map(|own| own.from..own.to.unwrap_or(ALL_TIME.end))
-            .chain(feed.reset.then_some(ALL_TIME));
+            .chain(doubts_all.then_some(ALL_TIME));
         let periods = Vec::from_iter(RangeSet::from_iter(periods.filter(|own| own.start < latest)));
         let (all, now) = ([&periods[..], &watch.last].concat(), time::now());
         if !all.is_empty() || now - watch.saved > SAVE_EVERY {
             self.catalog.doubt_reports(&all, &feed.cursor).await?;
             watch.saved = now;
         }
-        (watch.position, watch.last) = (Some(feed.cursor), periods);
+        (watch.position, watch.last, watch.background) =
+            (Some(feed.cursor), periods, Some(background));
         Ok(())
     }
 

@@ -46,6 +46,7 @@ CREATE TABLE pool_shares (
 
 CREATE TABLE reports (
     id       BIGINT PRIMARY KEY,
+    -- The readings that it depends on.
     from_ms  BIGINT NOT NULL,
     to_ms    BIGINT NOT NULL,
     revision BIGINT NOT NULL,

@@ -58,6 +58,7 @@ CREATE TABLE pool_shares (
 
 CREATE TABLE reports (
     id       INTEGER PRIMARY KEY,
+    -- The readings that it depends on.
     from_ms  INTEGER NOT NULL,
     to_ms    INTEGER NOT NULL,
     -- The newest.

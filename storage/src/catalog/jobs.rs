@@ -137,6 +137,12 @@ impl Catalog {
         self.database.read(select_jobs!("WHERE state = 'open'"), &[]).await
     }
 
+    pub async fn cancelled_jobs(&self) -> Result<Vec<i64>> {
+        let ids: Vec<(i64,)> =
+            self.database.read("SELECT id FROM jobs WHERE state = 'cancelled'", &[]).await?;
+        Ok(ids.into_iter().map(|own| own.0).collect())
+    }
+
     /// Newest first. With no `pool`, everyone's.
     pub async fn jobs(&self, pool: Option<&str>, before: i64, limit: u32) -> Result<Vec<JobRow>> {
         let select =

@@ -25,12 +25,15 @@ impl Catalog {
         let select = "SELECT p.job, p.run, p.number FROM job_pieces AS p LEFT JOIN jobs AS j ON j.id = p.job
                       WHERE CASE WHEN p.run = 0 THEN coalesce(j.state <> 'open', p.job < $1)
                                  ELSE NOT EXISTS (SELECT 1 FROM tasks AS t WHERE t.job = p.job AND t.run = p.run) END
-                      LIMIT 32";
+                      LIMIT 256";
         let unused: Vec<(i64, i64, i64)> =
             self.database.read(select, values![newest_abandoned]).await?;
         for &(job, run, number) in &unused {
             let remove = "DELETE FROM job_pieces WHERE job = $1 AND run = $2 AND number = $3";
             self.database.write(remove, values![job, run, number]).await?;
+        }
+        if !unused.is_empty() {
+            self.database.shrink().await?;
         }
         Ok(!unused.is_empty())
     }

@@ -64,9 +64,9 @@ impl Database {
 
     pub async fn read<T: Row>(&self, sql: impl SqlSafeStr, values: &[Value<'_>]) -> Result<Vec<T>> {
         match self.route(false)? {
-            Route::Sqlite(pool) => {
-                Ok(query_as_with(sql, for_sqlite(values)).fetch_all(pool).await?)
-            }
+            Route::Sqlite(pool) => Ok(query_as_with(sql, for_sqlite(values))
+                .fetch_all(&mut *sqlite::reader(pool).await?)
+                .await?),
             Route::Postgres(lane) => {
                 let query = query_as_with(sql, for_postgres(values));
                 lane.guard(query.fetch_all(&mut *lane.connection().await?)).await
@@ -92,7 +92,8 @@ impl Database {
     ) -> Result<()> {
         match self.route(false)? {
             Route::Sqlite(pool) => {
-                let mut rows = query_as_with(sql, for_sqlite(values)).fetch(pool);
+                let mut connection = sqlite::reader(pool).await?;
+                let mut rows = query_as_with(sql, for_sqlite(values)).fetch(&mut *connection);
                 while let Some(row) = rows.try_next().await? {
                     visit(row)?;
                 }

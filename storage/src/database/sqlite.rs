@@ -3,8 +3,9 @@
 use std::{path::Path, time::Duration};
 
 use sqlx::{
-    ConnectOptions, SqlitePool,
+    ConnectOptions, Sqlite, SqlitePool,
     migrate::{MigrateError, Migrator},
+    pool::PoolConnection,
     sqlite::{
         SqliteAutoVacuum, SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions,
         SqliteSynchronous,
@@ -24,6 +25,16 @@ pub struct File {
     _folder: Option<DataFolder>,
 }
 
+/// A new connection has a thread, which must not inherit the low priority of a job's.
+pub async fn reader(pool: &SqlitePool) -> Result<PoolConnection<Sqlite>> {
+    if let Some(idle) = pool.try_acquire() {
+        return Ok(idle);
+    }
+    let pool = pool.clone();
+    let opened = tokio::spawn(async move { pool.acquire().await }).await;
+    Ok(opened.map_err(|_| sqlx::Error::PoolClosed)??)
+}
+
 impl File {
     pub async fn open(folder: &DataFolder, name: &'static str, schema: &Migrator) -> Result<Self> {
         let path = folder.database_file(name)?;
@@ -37,7 +48,9 @@ impl File {
             .auto_vacuum(SqliteAutoVacuum::Incremental)
             .journal_mode(SqliteJournalMode::Wal)
             .synchronous(SqliteSynchronous::Full)
-            .pragma("journal_size_limit", "8388608");
+            .pragma("journal_size_limit", "8388608")
+            // Jobs' files pass through the catalog, and a large checkpoint would hold up the readings' syncs.
+            .pragma("wal_autocheckpoint", if name == crate::catalog::FILE { "64" } else { "1000" });
         let pool = |size| {
             SqlitePoolOptions::new()
                 .max_connections(size)

@@ -57,7 +57,7 @@ fn table(v: &View, report: &Report, table: Table, most: usize, empty: &str) -> M
 
 fn chart(v: &View, report: &Report, Trend { quantity, steps }: &Trend) -> PageResult {
     let terms = &report.record.terms;
-    let unit = terms.units.get(quantity).copied().unwrap_or(Unit::None);
+    let unit = report.revision.figures.units.get(quantity).copied().unwrap_or(Unit::None);
     let columns = Vec::from_iter(steps.iter().map(|own| Column {
         start: own.start,
         end: own.end,
