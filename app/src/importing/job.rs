@@ -9,6 +9,10 @@ use std::{
 
 use files::Options;
 use jobs::Priority;
+use model::{
+    Millis,
+    time::{self, SECOND},
+};
 use serde::{Deserialize, Serialize};
 use storage::catalog::Ending;
 use tempfile::NamedTempFile;
@@ -18,6 +22,9 @@ use crate::{
     App, Caller, Error, JobRecord, JobResult, LIST_PAGE, Permission, Result, Role, compute,
     queue::{Run, Stop, Submission, Upload, Work, unwrapped},
 };
+
+/// A cancelled run that has not said so by then is taken for dead.
+const STOPS_WITHIN: Millis = 10 * SECOND;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ImportWork {
@@ -72,7 +79,9 @@ impl App {
     /// The master's chore, so that it gets done whatever becomes of the run.
     pub(crate) async fn take_back_cancelled_imports(&self) -> Result<()> {
         for kept in self.imports_of(&self.catalog.cancelled_jobs().await?).await? {
-            if kept.record.state != ImportState::Running {
+            if kept.record.state != ImportState::Running
+                || time::now() - kept.record.updated > STOPS_WITHIN
+            {
                 self.take_back(&Caller::internal(&kept.record.author, Role::Officer), kept).await?;
             }
         }
