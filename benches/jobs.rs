@@ -28,7 +28,7 @@ async fn load(port: u16, days: i64) -> Connection {
 }
 
 impl Connection {
-    async fn queue(&mut self, route: &str, body: Value) -> String {
+    pub async fn queue(&mut self, route: &str, body: Value) -> String {
         format!("/api/v1/jobs/{}", self.call("POST", &format!("/api/v1/{route}"), body).await["id"])
     }
 
@@ -36,7 +36,7 @@ impl Connection {
         serde_json::from_slice(&self.get(job).await).unwrap()
     }
 
-    async fn finished(&mut self, job: &str) -> Value {
+    pub async fn finished(&mut self, job: &str) -> Value {
         loop {
             match self.job(job).await {
                 job if job["ended"].is_null() => sleep(Duration::from_millis(20)).await,
@@ -66,7 +66,7 @@ impl Connection {
     }
 }
 
-fn seconds(job: &Value) -> f64 {
+pub fn seconds(job: &Value) -> f64 {
     (job["ended"].as_f64().unwrap() - job["submitted"].as_f64().unwrap()) / 1000.0
 }
 

@@ -17,6 +17,7 @@ mod pages;
 mod quality;
 mod replicated;
 mod servers;
+mod studies;
 mod writes;
 
 #[tokio::main(flavor = "current_thread")]
@@ -89,6 +90,12 @@ async fn main() {
     }
     if wanted("locality") {
         jobs::in_a_cluster().await;
+    }
+    if wanted("roses") {
+        studies::roses_beside_pandas();
+    }
+    if wanted("studies") {
+        studies::on_a_site().await;
     }
     if wanted("real") {
         history::real_series().await;

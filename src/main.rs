@@ -9,7 +9,9 @@ mod server;
 use std::{path::PathBuf, process::ExitCode, time::Duration};
 
 use clap::Parser;
-use commands::{backup, decode, demo, export, import, jobs, maintain, replay, serve, sim};
+use commands::{
+    backup, decode, demo, export, forecast, import, jobs, maintain, replay, serve, sim,
+};
 
 /// Air-quality monitoring for industrial sites.
 #[derive(Parser)]
@@ -38,6 +40,8 @@ enum Command {
     Export(export::Arguments),
     /// Issue a daily, monthly, yearly or incident report
     Report(jobs::Report),
+    /// Forecast one column of a file, or score the forecaster on it
+    Forecast(forecast::Arguments),
     /// List a server's jobs, follow one, or cancel it
     Jobs(jobs::Jobs),
     /// Copy everything into one file, while writes go on
@@ -75,6 +79,7 @@ async fn run() -> ExitCode {
         Command::Import(arguments) => import::run(arguments).await,
         Command::Export(arguments) => export::run(arguments).await,
         Command::Report(arguments) => jobs::report(arguments).await,
+        Command::Forecast(arguments) => forecast::run(arguments),
         Command::Jobs(arguments) => jobs::jobs(arguments).await,
         Command::Backup(arguments) => backup::backup(arguments).await,
         Command::Restore(arguments) => backup::restore(arguments).await,

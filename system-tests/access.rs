@@ -19,7 +19,8 @@ fn every_route_but_health_and_sign_in_is_closed() {
     let others = "/ /wall /stations /station?id=a /explore /explain /compliance /limits /limit /alarms /incidents \
                   /incident /rules /rule /checks /corrections /correct /calibrate /collocation /import /fleet /visit \
                   /labels /station/edit /install /devices /device /gateways /gateway?name=a /refusals /site /people \
-                  /reports /report /jobs /job /pools \
+                  /reports /report /jobs /job /pools /roses /event /complaints /complaint /forecasts /forecast /quotas \
+                  /targets /source /zone /target \
                   /tokens /messages /audit /cluster /account /pulse /sentence /api/v1/openapi.json /unknown";
     let routes: Vec<_> = documented
         .chain(others.split_whitespace().map(|route| ("GET".into(), route.into())))

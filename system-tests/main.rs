@@ -23,5 +23,7 @@ mod people;
 mod phone;
 mod reading;
 mod reports;
+mod studies;
 mod tools;
+mod tracer;
 mod writing;

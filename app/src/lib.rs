@@ -17,6 +17,7 @@ mod limits;
 mod live;
 mod notifying;
 mod overlays;
+mod position;
 mod public;
 mod quality;
 mod queue;
@@ -27,6 +28,7 @@ mod settings;
 mod site_plan;
 mod situation;
 mod stations;
+mod studies;
 mod writing;
 
 use std::{
@@ -43,6 +45,7 @@ pub use alarming::{
     AlarmQuery, AlarmRecord, Incident, NewSuppression, NewTrial, RuleRecord, Suppression, Trial,
     Wind,
 };
+pub use analysis::{statistics::Estimate, wind::Stability};
 pub use audit::AuditRecord;
 pub use backup::Download;
 pub use changes::{ChangedPeriod, Changes};
@@ -68,6 +71,7 @@ pub use notifying::{Channel, ChannelRecord, DeliveryRecord, PhoneRecord, PushSub
 pub use overlays::{
     CalibrationTerms, NewOverlay, Overlay, OverlayKind, OverlayRecord, Placed, Signature, SpanCheck,
 };
+pub use position::Position;
 pub use protocols::line_protocol::Precision;
 pub use public::PublicPage;
 pub use quality::{Collocation, CollocationStudy, Explanation, NewCorrection, Suggestion, Visit};
@@ -82,6 +86,12 @@ pub use site_plan::{Edges, MOST_PLAN_BYTES, SitePlan};
 pub use situation::{Boundary, Health, SiteWind, Status, bands};
 pub use stations::{Station, StationDetails};
 use storage::{Catalog, DataFolder};
+pub use studies::{
+    Capacity, Complaint, ComplaintFinding, ControlZone, Cut, CutEffect, Entry, EventFinding,
+    EventQuestion, Finding, Forecast, ForecastQuestion, Keyed, Outlook, Outlooks, QuotaQuestion,
+    Quotas, RankedSource, RoseQuestion, Source, SourceQuota, Standing, StationRoses, StationTrend,
+    Study, Target, TargetKind, TargetProgress, TargetQuestion, Targets, Weight, ZoneCapacity,
+};
 use tokio::sync::{Semaphore, watch};
 pub use writing::{Admission, Admitted, BadLine, RefusalList, RefusalRecord, WriteReport};
 
@@ -214,6 +224,7 @@ impl App {
         tokio::spawn(self.clone().keep_sweeping());
         tokio::spawn(self.clone().keep_working());
         tokio::spawn(self.clone().look_after_reports());
+        tokio::spawn(self.clone().keep_forecasting());
     }
 
     /// Ends the live streams, which would otherwise keep their connections open for ever.

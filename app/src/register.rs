@@ -21,6 +21,7 @@ use crate::{
     devices::{Filing, Places, Sender},
     notifying::{Phone, PushKey},
     overlays::{self, Placed},
+    studies::{Complaint, ControlZone, Entries, Entry, Source, Target},
 };
 
 /// Of each kind. Every change works through them all.
@@ -52,6 +53,7 @@ pub(crate) struct Records {
     pub public_page: Option<Arc<PublicPage>>,
     pub policy: Option<Arc<Policy>>,
     pub schedules: BTreeMap<String, ScheduleRecord>,
+    pub entries: Entries,
     /// By gateway.
     pub sensors: BTreeMap<String, Arc<Vec<Sensor>>>,
 }
@@ -72,6 +74,8 @@ pub(crate) enum Change {
     PublicPage(PublicPage),
     Policy(Policy),
     Schedule(String, Option<ScheduleRecord>),
+    /// Its kind, its id and its body.
+    Entry(&'static str, String, serde_json::Value),
 }
 
 impl Change {
@@ -95,6 +99,7 @@ impl Change {
             Self::PublicPage(page) => record("public_page", "", page),
             Self::Policy(policy) => record("scheduler", "", policy),
             Self::Schedule(name, own) => record("schedule", name, own),
+            Self::Entry(kind, id, body) => record(kind, id, body),
         }
     }
 }
@@ -129,6 +134,10 @@ impl Records {
             "public_page" => set_only(&mut self.public_page, record),
             "scheduler" => set_only(&mut self.policy, record),
             "schedule" => set(&mut self.schedules, record),
+            Source::KIND => set(&mut self.entries.sources, record),
+            ControlZone::KIND => set(&mut self.entries.zones, record),
+            Target::KIND => set(&mut self.entries.targets, record),
+            Complaint::KIND => set(&mut self.entries.complaints, record),
             // A newer node's, during an upgrade.
             _ => Some(()),
         };

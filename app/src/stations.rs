@@ -13,9 +13,8 @@ use serde::{Deserialize, Serialize};
 use storage::catalog::AuditEntry;
 use utoipa::ToSchema;
 
-use crate::{App, Caller, Error, Permission, Result};
+use crate::{App, Caller, Error, Permission, Position, Result};
 
-const METRES_A_DEGREE: f64 = 111_195.0;
 const MAX_PERIOD_SECONDS: u32 = 31 * 86_400;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -56,12 +55,13 @@ impl Station {
         self.details.name.as_deref().unwrap_or(self.id.as_str())
     }
 
-    /// Metres east and north, if both have a position. The earth is taken as flat, which suits a site.
+    pub fn position(&self) -> Option<Position> {
+        Some(Position { latitude: self.details.latitude?, longitude: self.details.longitude? })
+    }
+
+    /// Metres east and north, if both have a position.
     pub fn way_to(&self, other: &Station) -> Option<(f64, f64)> {
-        let (own, other) = (&self.details, &other.details);
-        let (latitude, north) = (own.latitude?, other.latitude? - own.latitude?);
-        let east = (other.longitude? - own.longitude? + 540.0) % 360.0 - 180.0;
-        Some((METRES_A_DEGREE * east * latitude.to_radians().cos(), METRES_A_DEGREE * north))
+        Some(self.position()?.way_to(other.position()?))
     }
 
     pub fn metres_to(&self, other: &Station) -> Option<f64> {
@@ -76,12 +76,11 @@ impl Station {
 
 impl StationDetails {
     pub(crate) fn check(&self) -> Result<(), &'static str> {
-        let within = |degrees: f64, limit| degrees.abs() <= limit;
+        if let Some((latitude, longitude)) = self.latitude.zip(self.longitude) {
+            Position { latitude, longitude }.check()?;
+        }
         let mut periods = self.period_seconds.iter().chain(self.quantity_period_seconds.values());
         match (self.latitude, self.longitude) {
-            (Some(north), Some(east)) if !within(north, 90.0) || !within(east, 180.0) => Err(
-                "latitude runs from -90 to 90 and longitude from -180 to 180; are they swapped?",
-            ),
             (Some(_), None) | (None, Some(_)) => Err("give latitude and longitude together"),
             _ if self.height.is_some_and(|metres| !(0.0..=1000.0).contains(&metres)) => {
                 Err("a height is between 0 and 1000 metres above the ground")

@@ -14,4 +14,4 @@ mod site;
 mod weather;
 
 pub use faults::{FORTNIGHT, Fault, FaultKind};
-pub use site::{INSTRUMENTS, Site, Station};
+pub use site::{INSTRUMENTS, SOURCES, Site, Source, Station, position_of};

@@ -36,20 +36,32 @@ pub const INSTRUMENTS: [(Quantity, f64, f64); 9] = [
 const BACKGROUND: [f64; 4] = [0.05, 0.06, 0.001, 0.0];
 const READS_AS: [f64; 4] = [436.0, 1436.0, 718.0, 3.05];
 
-struct Source {
+pub struct Source {
+    pub name: &'static str,
     /// Metres east and north of the centre, above the ground, and across.
-    place: [f64; 4],
+    pub place: [f64; 4],
     /// Of the four gases, in g/s on an average day.
-    rates: [f64; 4],
+    pub rates: [f64; 4],
 }
 
 const POND: usize = 1;
-const SOURCES: [Source; 4] = [
-    // A tank farm, a waste-water pond, a fertiliser unit and a compressor house.
-    Source { place: [-380.0, 170.0, 6.0, 45.0], rates: [30.0, 0.0, 0.1, 300.0] },
-    Source { place: [330.0, -190.0, 1.0, 60.0], rates: [3.0, 2.0, 0.6, 0.0] },
-    Source { place: [190.0, 230.0, 8.0, 30.0], rates: [0.0, 16.0, 0.0, 0.0] },
-    Source { place: [-170.0, -220.0, 2.0, 15.0], rates: [4.0, 0.0, 0.25, 900.0] },
+pub const SOURCES: [Source; 4] = [
+    Source { name: "Tank farm", place: [-380.0, 170.0, 6.0, 45.0], rates: [30.0, 0.0, 0.1, 300.0] },
+    Source {
+        name: "Waste-water pond",
+        place: [330.0, -190.0, 1.0, 60.0],
+        rates: [3.0, 2.0, 0.6, 0.0],
+    },
+    Source {
+        name: "Fertiliser unit",
+        place: [190.0, 230.0, 8.0, 30.0],
+        rates: [0.0, 16.0, 0.0, 0.0],
+    },
+    Source {
+        name: "Compressor house",
+        place: [-170.0, -220.0, 2.0, 15.0],
+        rates: [4.0, 0.0, 0.25, 900.0],
+    },
 ];
 
 #[derive(Debug, Clone)]
@@ -61,11 +73,16 @@ pub struct Station {
     north: f64,
 }
 
+/// The latitude and longitude of a place so many metres from the site's centre.
+pub fn position_of(east: f64, north: f64) -> (f64, f64) {
+    let longitude = CENTRE.1 + east / METRES_A_DEGREE / CENTRE.0.to_radians().cos();
+    (to_step(CENTRE.0 + north / METRES_A_DEGREE, 1e-6), to_step(longitude, 1e-6))
+}
+
 impl Station {
     /// Latitude and longitude.
     pub fn position(&self) -> (f64, f64) {
-        let longitude = CENTRE.1 + self.east / METRES_A_DEGREE / CENTRE.0.to_radians().cos();
-        (to_step(CENTRE.0 + self.north / METRES_A_DEGREE, 1e-6), to_step(longitude, 1e-6))
+        position_of(self.east, self.north)
     }
 }
 
@@ -153,7 +170,7 @@ impl Moment<'_> {
         let (mut gases, Weather { wind_speed, stability, .. }) = (BACKGROUND, self.weather);
         let leak = Source { rates: [0.0, 0.0, self.site.leak, 0.0], ..SOURCES[POND] };
         let leak = (self.site.leak > 0.0).then_some((&leak, 1.0));
-        for (Source { place: [east, north, height, width], rates }, activity) in
+        for (Source { place: [east, north, height, width], rates, .. }, activity) in
             SOURCES.iter().zip(self.activity).chain(leak)
         {
             let (east, north) = (station.east - east, station.north - north);

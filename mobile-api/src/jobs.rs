@@ -58,6 +58,8 @@ pub struct ShareList {
 #[derive(Serialize, ToSchema)]
 #[serde(untagged)]
 enum Outcome {
+    Study(app::Finding),
+    Forecasts(app::Outlooks),
     Import(Box<ImportReport>),
     RuleTrial(Trial),
     Report { report: i64, revision: i64 },
@@ -149,6 +151,8 @@ pub async fn job_result(
             return downloads::respond_with_table(app.job_file(&caller, id).await?, format).await;
         }
         JobResult::Import(report) => Outcome::Import(report),
+        JobResult::Study(finding) => Outcome::Study(finding),
+        JobResult::Forecasts(all) => Outcome::Forecasts(all),
         JobResult::RuleTrial(trial) => Outcome::RuleTrial(trial),
         JobResult::Report(report, revision) => Outcome::Report { report, revision },
     };

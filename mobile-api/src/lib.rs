@@ -12,6 +12,7 @@ mod cluster;
 mod csv;
 mod devices;
 mod downloads;
+mod entries;
 mod error;
 mod etag;
 mod extract;
@@ -32,6 +33,7 @@ mod rules;
 mod site;
 mod stations;
 mod stream;
+mod studies;
 mod write;
 
 use app::App;
@@ -145,6 +147,7 @@ fn closed() -> OpenApiRouter<App> {
         .routes(routes!(reports::save_schedule, reports::remove_schedule))
         .routes(routes!(cluster::cluster))
         .routes(routes!(cluster::settings, cluster::change_settings))
+        .merge(studies::routes())
 }
 
 fn document() -> openapi::OpenApi {

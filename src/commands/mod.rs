@@ -3,6 +3,7 @@ pub mod cluster;
 pub mod decode;
 pub mod demo;
 pub mod export;
+pub mod forecast;
 pub mod import;
 pub mod jobs;
 pub mod maintain;

@@ -19,7 +19,7 @@ MARKUP = "<img src=x onerror=alert(1)>\"'</svg><script>alert(2)</script>"
 
 def fill_with_markup(server):
     """Returns the address of every page."""
-    Site(server, name=lambda own: f"{own} {MARKUP}")
+    site = Site(server, name=lambda own: f"{own} {MARKUP}")
     own = part(MARKUP)
     server.put(f"stations/{own}", groups=[MARKUP])
     server.write("air,station=east h2s=14,<i>odd</i>=3\nair,station=east h2s=<b>")
@@ -51,6 +51,13 @@ def fill_with_markup(server):
     server.put(f"scheduler/pools/{own}", minimum=1)
     report = server.finished(server.post("reports", kind="daily"))["id"]
     event = server.finished(server.post("reports", kind="incident", incident=incident))["id"]
+    place = {"latitude": 30, "longitude": 120}
+    server.put(f"zones/{own}", name=MARKUP, area=1, annual_limits={"h2s": 0.01})
+    server.put(f"sources/{own}", name=MARKUP, height=2, zone=MARKUP, **place)
+    server.put(f"targets/{own}", name=MARKUP, kind="mean", quantity="h2s", goal=1)
+    smell = {"time": site.smell.start * 1000, "quantity": "h2s", "place": MARKUP, "note": MARKUP}
+    server.put(f"complaints/{own}", **smell, latitude=30, longitude=120.01)
+    server.finished(server.post("jobs/forecasts"))
     paths = f"""/ /wall /stations /station?id=east /station?id={own} /station/edit?id=east
         /explore?station=east&station=west /explore?plot=calendar /explore?plot=hours
         /explain?station=north&quantity=h2s /compliance /compliance?list=periods /limits
@@ -60,6 +67,8 @@ def fill_with_markup(server):
         /visit?id=east /labels /install /devices /device?name=%3C{own} /gateways
         /gateway?name={own} /refusals /site /people /tokens /messages /audit /cluster /account
         /reports /report?id={report} /report?id={event} /jobs /job?id={report} /pools
+        /roses /event /complaints /complaint?id={own} /forecasts /forecast?station=east /targets
+        /quotas?cut_source={own} /source?id={own} /zone?id={own} /target?id={own}
         /public /station?id=no{own} /sign-in"""
     return paths.split()
 

@@ -33,6 +33,9 @@ def test_no_request_gets_a_server_error_or_an_undocumented_reply(server, tmp_pat
     server.post("installs", installs=[{"device": "SN-1", "station": "north"}])
     server.post("overlays", kind="maintenance", station="north", reason="Pump")
     server.post("gateways", name="mast")
+    server.put("zones/works", name="Works", area=1, annual_limits={"h2s": 0.01})
+    server.put("sources/pond", name="Pond", latitude=30, longitude=120, height=1, zone="works")
+    server.put("targets/air", name="Air", kind="mean", quantity="h2s", goal=1)
     (tmp_path / "hooks.py").write_text(HOOKS)
     (tmp_path / "openapi.json").write_text(
         server.session.get(f"{server.url}/api/v1/openapi.json").text

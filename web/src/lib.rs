@@ -13,6 +13,7 @@ mod public;
 mod quality;
 mod reporting;
 mod sign_in;
+mod studies;
 #[cfg(test)]
 mod tests;
 mod view;
@@ -41,6 +42,7 @@ fn closed_pages() -> Router<App> {
         .merge(alarming::routes())
         .merge(quality::routes())
         .merge(reporting::routes())
+        .merge(studies::routes())
         .merge(fleet::routes())
         .merge(admin::routes())
         .route("/pulse", get(async |v: View| layout::alarm_bar(&v).await))

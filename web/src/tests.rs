@@ -22,8 +22,8 @@ fn every_phrase_of_the_pages_is_translated() {
             .unwrap();
     let phrase = Regex::new(r"^#?[A-Z]([a-z]| [a-zA-Z])|^[^{]*\{\}.*[a-z]|[a-z] \{\}").unwrap();
     let mut missing = BTreeSet::new();
-    let folders =
-        ["src", "../app/src/reports"].map(|own| Path::new(env!("CARGO_MANIFEST_DIR")).join(own));
+    let folders = ["src", "../app/src/reports", "../app/src/studies"]
+        .map(|own| Path::new(env!("CARGO_MANIFEST_DIR")).join(own));
     for source in folders.iter().flat_map(|own| sources(own)) {
         let code =
             String::from_iter(source.lines().filter(|own| !own.trim_start().starts_with("//")));

@@ -2,13 +2,14 @@
 
 use std::{collections::BTreeMap, ops::Range};
 
+use analysis::wind::{CALM, turn};
 use model::{Millis, Quantity, StationId, Unit, Zone, decimal::to_step, time::MINUTE};
 use query::{Aggregated, Grouping, Selection, Series, Statistic, Step};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Incident;
-use crate::{App, Caller, Result, situation::CALM};
+use crate::{App, Caller, Result};
 
 const BEFORE: Millis = 10 * MINUTE;
 const NEAREST_VANES: usize = 5;
@@ -37,7 +38,7 @@ pub struct Upwind {
 }
 
 impl App {
-    async fn means(
+    pub(crate) async fn means(
         &self,
         caller: &Caller,
         (stations, period): (Vec<StationId>, &Range<Millis>),
@@ -107,10 +108,8 @@ impl App {
             .filter(|own| !own.is_nan() && speed.is_none_or(|own| own >= CALM));
 
         let is_upwind = |own: &&(Option<f64>, crate::Station)| {
-            let off = centre
-                .bearing_to(&own.1)
-                .zip(direction)
-                .map(|(bearing, from)| (bearing - from + 540.0) % 360.0 - 180.0);
+            let off =
+                centre.bearing_to(&own.1).zip(direction).map(|(bearing, from)| turn(from, bearing));
             own.0.is_some_and(|metres| metres > 0.0)
                 && off.is_some_and(|off| off.abs() <= UPWIND_DEGREES)
         };

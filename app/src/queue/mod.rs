@@ -41,6 +41,8 @@ pub enum JobKind {
     Revision,
     /// Of whether a report's figures still hold.
     Check,
+    Study,
+    Forecasts,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]

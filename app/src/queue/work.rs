@@ -3,14 +3,14 @@
 use std::sync::{Arc, atomic::AtomicI64};
 
 use ::files::out::Format;
-use model::StationId;
+use model::{Millis, StationId};
 use serde::{Deserialize, Serialize};
 use storage::catalog::Ending;
 
 use super::{JobKind, Stop, json};
 use crate::{
-    App, Caller, ImportReport, Result, Trial, alarming::TrialWork, exporting::ExportWork,
-    importing::ImportWork, reports::ReportWork,
+    App, Caller, Finding, ImportReport, Outlooks, Result, Study, Trial, alarming::TrialWork,
+    exporting::ExportWork, importing::ImportWork, reports::ReportWork,
 };
 
 #[derive(Serialize, Deserialize)]
@@ -19,6 +19,9 @@ pub(crate) enum Work {
     Export(ExportWork),
     RuleTrial(TrialWork),
     Report(ReportWork),
+    Study(Study),
+    /// From the hours before this time.
+    Forecasts(Millis),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -28,6 +31,8 @@ pub enum JobResult {
     RuleTrial(Trial),
     /// Its id, and its newest revision.
     Report(i64, i64),
+    Study(Finding),
+    Forecasts(Outlooks),
 }
 
 /// One try at one task.
@@ -54,6 +59,8 @@ impl Work {
             Self::Export(_) => JobKind::Export,
             Self::RuleTrial(_) => JobKind::RuleTrial,
             Self::Report(own) => own.kind(),
+            Self::Study(_) => JobKind::Study,
+            Self::Forecasts(_) => JobKind::Forecasts,
         }
     }
 
@@ -62,6 +69,12 @@ impl Work {
         Ok(match self {
             Self::Import(_) => {
                 unreachable!("a file is read in order, so an import is only its merge")
+            }
+            Self::Study(_) => {
+                unreachable!("a study fits all stations at once, so it is only its merge")
+            }
+            Self::Forecasts(issued) => {
+                json(run.app.outlooks_of(&run.caller, stations, issued).await?)
             }
             Self::Export(own) => json(own.write_part(run, stations).await?),
             Self::RuleTrial(own) => json(run.app.replay_rule(&run.caller, &own, stations).await?),
@@ -81,6 +94,12 @@ impl Work {
             Self::Export(own) => own.merge(run, parts.iter().map(|own| own.1).collect()).await,
             Self::RuleTrial(own) => Ok(JobResult::RuleTrial(own.sum_up(all(&parts)?)?).ending()),
             Self::Report(own) => own.merge(run, all(&parts)?).await,
+            Self::Study(own) => {
+                Ok(JobResult::Study(Box::pin(run.app.study(&run.caller, own)).await?).ending())
+            }
+            Self::Forecasts(issued) => {
+                Ok(JobResult::Forecasts(Outlooks::merge(issued, all(&parts)?)).ending())
+            }
         }
     }
 }

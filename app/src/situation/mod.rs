@@ -5,6 +5,7 @@ mod status;
 use analysis::{
     boundary::{Ring, outermost},
     statistics::median,
+    wind::CALM,
 };
 use foldhash::HashSet;
 use model::{Millis, Quantity, StationId, Unit, decimal::to_step};
@@ -15,8 +16,6 @@ use utoipa::ToSchema;
 
 use crate::{App, Caller, Result, Station};
 
-/// m/s
-pub const CALM: f64 = 0.5;
 /// The first of them that has stations names the boundary. With neither, the outermost stations do.
 const BOUNDARY_GROUPS: [&str; 2] = ["boundary", "fence"];
 

@@ -119,7 +119,13 @@ pub async fn page(v: View) -> PageResult {
         div.stack #alarm-list data-live { (alarm_table(&v, alarms)) (paging) }
     };
     let replay = gases.iter().map(|own| ("gas", own.to_string())).chain(bounds(&period));
+    let gas = first
+        .alarm
+        .quantity
+        .as_ref()
+        .filter(|own| own.is_pollutant() && !first.alarm.is_of_equipment());
     let tools = html! {
+        @if let Some(gas) = gas { a.button href=(address("/event", bounds(&period).into_iter().chain([("quantity", gas.to_string())]))) { (v.t("Find a source")) } }
         a.button href=(address("/", replay.chain([("at", first.alarm.episode.raised.to_string())]))) { (v.t("Replay on the map")) }
         @if v.may(app::Permission::Validate) && !first.alarm.is_of_equipment() {
             (v.form("POST", "/api/v1/reports").with(serde_json::json!({"kind": "incident", "incident": id})).then("/job?id={id}").done("", "").button("Issue the report"))

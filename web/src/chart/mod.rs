@@ -48,7 +48,7 @@ pub fn points(all: impl Iterator<Item = (f64, f64)>) -> String {
 }
 
 /// For the `d` of a path with round ends.
-fn dots(all: impl Iterator<Item = (f64, f64)>) -> String {
+pub fn dots(all: impl Iterator<Item = (f64, f64)>) -> String {
     points(all).split_terminator(' ').flat_map(|at| ["M", at, "h0"]).collect()
 }
 

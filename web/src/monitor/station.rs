@@ -157,6 +157,8 @@ pub async fn page(v: View) -> PageResult {
         (link(Permission::Maintain, "/visit", "id", "Maintenance"))
         (link(Permission::Calibrate, "/calibrate", "station", "Calibrate"))
         (link(Permission::Read, "/incidents", "station", "Incidents"))
+        (link(Permission::Read, "/roses", "station", "Roses"))
+        (link(Permission::Read, "/forecast", "station", "Forecast"))
         (link(Permission::Equip, "/station/edit", "id", "Edit"))
     };
     let position = station

@@ -33,7 +33,7 @@ impl IntoResponse for PageError {
 
 type Link = (&'static str, &'static str, Permission);
 
-const SECTIONS: [(&str, &[Link]); 5] = {
+const SECTIONS: [(&str, &[Link]); 6] = {
     use Permission::*;
     [
         (
@@ -54,6 +54,17 @@ const SECTIONS: [(&str, &[Link]); 5] = {
                 ("/alarms", "Alarms", Read),
                 ("/incidents", "Incidents", Read),
                 ("/rules", "Rules", Read),
+            ],
+        ),
+        (
+            "Studies",
+            &[
+                ("/roses", "Roses and trends", Read),
+                ("/event", "Find a source", Read),
+                ("/complaints", "Complaints", Read),
+                ("/forecasts", "Forecasts", Read),
+                ("/quotas", "Capacity", Read),
+                ("/targets", "Targets", Read),
             ],
         ),
         (

@@ -81,6 +81,10 @@ async fn result(v: &View, id: i64) -> PageResult {
     Ok(match v.app.job_result(&v.caller, id).await? {
         JobResult::Import(report) => import_results(v, &report, false),
         JobResult::RuleTrial(trial) => trial_results(v, &trial),
+        JobResult::Study(finding) => crate::studies::finding(v, &finding)?,
+        JobResult::Forecasts(_) => {
+            html! { p { a.button href="/forecasts" { (v.t("Forecasts")) } } }
+        }
         JobResult::File(_) => {
             html! { p { a.button href=(api(&[&"jobs", &id, &"result"])) download { (v.t("Download the file")) } } }
         }

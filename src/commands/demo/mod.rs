@@ -1,3 +1,5 @@
+mod studies;
+
 use std::{
     net::SocketAddr,
     ops::Range,
@@ -89,6 +91,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
             app.save_schedule(&admin, "The fence, daily", serde_json::from_value(schedule)?)
                 .await?;
         }
+        studies::enter(&app, &admin, &site).await?;
         let (mut gateway, mut stations) = go_live(&app, &admin, site, &data, uplink).await?;
         app.begin_serving();
         let session = app.start_session("demo", Role::Administrator).await?;

@@ -1,0 +1,115 @@
+//! The wind at a place, step by step, from the masts nearest to it.
+
+use analysis::{
+    statistics::{mean, median},
+    wind::{CALM, bearing, spread},
+};
+use model::{Millis, Quantity, StationId, Unit, decimal::to_step};
+use query::{Ingredient, Selection, Statistic};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::grid::{Row, Steps};
+use crate::{App, Caller, Position, Result};
+
+/// Their middle is taken, so that a sheltered one cannot mislead.
+pub const MASTS: usize = 5;
+
+/// NaN for what is not known.
+#[derive(Debug, Default)]
+pub struct Winds {
+    pub directions: Vec<f64>,
+    /// m/s
+    pub speeds: Vec<f64>,
+    /// Degrees, between the minutes of a step.
+    pub spreads: Vec<f64>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, ToSchema)]
+pub struct MeanWind {
+    /// Degrees that it blew from. Null in a calm, or if it was not steady.
+    pub direction: Option<f64>,
+    /// m/s
+    pub speed: Option<f64>,
+}
+
+fn known_mean(values: impl Iterator<Item = f64>) -> Option<f64> {
+    Some(mean(values.filter(|own| own.is_finite()))).filter(|own| own.is_finite())
+}
+
+impl Winds {
+    pub fn mean(&self) -> MeanWind {
+        let speed = known_mean(self.speeds.iter().copied());
+        let way = [f64::sin, f64::cos].map(|part| {
+            known_mean(self.directions.iter().map(|own| part(own.to_radians()))).unwrap_or(0.0)
+        });
+        let is_steady = way[0].hypot(way[1]) >= 0.3 && speed.is_none_or(|own| own >= CALM);
+        MeanWind {
+            direction: is_steady.then(|| bearing(way).round() % 360.0),
+            speed: speed.map(|own| to_step(own, 0.1)),
+        }
+    }
+}
+
+fn middle(rows: &[Row], value: impl Fn(&[Vec<f64>]) -> f64) -> f64 {
+    match rows {
+        [only] => value(&only.columns),
+        _ => median(rows.iter().map(|own| value(&own.columns)).filter(|own| own.is_finite())),
+    }
+}
+
+impl App {
+    /// The nearest that have read it since a time. Those with no position come last.
+    pub(super) async fn masts(
+        &self,
+        caller: &Caller,
+        quantity: &Quantity,
+        (near, since): (Option<Position>, Millis),
+        count: usize,
+    ) -> Result<Vec<StationId>> {
+        let newest = self.newest(caller, self.select(Vec::new(), quantity, None)).await?;
+        let away = |id: &StationId| Some(near?.metres_to(self.known_station(id).ok()?.position()?));
+        let found = newest.into_iter().filter(|own| own.1.time >= since).map(|own| own.0.station);
+        let mut found = Vec::from_iter(found.map(|id| (away(&id).unwrap_or(f64::MAX), id)));
+        found.sort_by(|a, b| a.0.total_cmp(&b.0));
+        Ok(found.into_iter().take(count).map(|own| own.1).collect())
+    }
+
+    /// `within` has the masts and the period.
+    pub(super) async fn winds(
+        &self,
+        caller: &Caller,
+        within: Selection,
+        steps: Steps,
+    ) -> Result<Winds> {
+        let of = |quantity| Selection {
+            quantities: vec![quantity],
+            unit: Some(Unit::MetresPerSecond),
+            ..within.clone()
+        };
+        let parts =
+            [Ingredient::East, Ingredient::North, Ingredient::Minutes].map(Statistic::Ingredient);
+        let (vanes, cups) = tokio::try_join!(
+            self.rows(caller, of(Quantity::WIND_DIRECTION), steps, &parts),
+            self.rows(caller, of(Quantity::WIND_SPEED), steps, &[Statistic::Mean]),
+        )?;
+        crate::compute(move || {
+            let mut winds = Winds::default();
+            for at in 0..steps.count {
+                let part = |own: &[Vec<f64>], which: usize| own[which][at] / own[2][at];
+                let way = [0, 1].map(|which| middle(&vanes, |own| part(own, which)));
+                let has_way = way[0].abs() + way[1].abs() > 1e-6;
+                winds.directions.push(if has_way {
+                    (1e3 * bearing(way)).round() / 1e3
+                } else {
+                    f64::NAN
+                });
+                winds.spreads.push(middle(&vanes, |own| spread(part(own, 0), part(own, 1))));
+                winds.speeds.push(middle(&cups, |own| own[0][at]));
+            }
+            winds
+        })
+        .await
+        .map_err(Into::into)
+    }
+}

@@ -1,0 +1,130 @@
+//! Runs the server's forecaster on a file.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use analysis::{
+    forecast::{Accuracy, FEWEST_HOURS, Forecaster, Score},
+    statistics::mean,
+};
+use anyhow::{Context, Result, bail, ensure};
+use files::{Contents, Options, Purpose};
+use model::{
+    Millis, Quantity, Unit, Zone, quoted,
+    time::{HOUR, MINUTE, rfc3339},
+};
+use serde_json::{Value, json};
+
+use super::import::readable;
+
+const SCORED_SHARE: f64 = 0.3;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  airshed forecast north.csv --column H2S --backtest --tz Europe/Berlin"
+)]
+pub struct Arguments {
+    /// A table of readings, as `import` takes it. --column names the one to forecast
+    #[arg(requires = "column")]
+    file: PathBuf,
+    /// Score the forecasts of the file's last 30%, in place of making one from its end
+    #[arg(long)]
+    backtest: bool,
+    #[command(flatten)]
+    options: Options,
+}
+
+struct Hours {
+    start: Millis,
+    means: Vec<f64>,
+    unit: Unit,
+}
+
+/// Each is the mean of its minutes' means, as on the server.
+fn hours_of(path: &std::path::Path, options: &Options) -> Result<Hours> {
+    let Contents::Readings(reader) = Contents::of(path, options, Purpose::Show)? else {
+        bail!("it is a table of stations, not of readings");
+    };
+    let (mut readings, mut first) = (BTreeMap::new(), None);
+    reader.read(|batch, _| {
+        for entry in batch
+            .entries
+            .iter()
+            .filter(|own| own.point.flag.counts() && own.point.value.is_finite())
+        {
+            let (station, quantity) = (
+                &batch.stations()[entry.station as usize],
+                &batch.quantities()[entry.quantity as usize],
+            );
+            let (own, unit) = &*first
+                .get_or_insert_with(|| ((station.clone(), quantity.clone()), entry.point.unit));
+            ensure!(*quantity != Quantity::WIND_DIRECTION, "a direction cannot be forecast");
+            ensure!(*quantity == own.1, "it gives both {} and {quantity}; name one column", own.1);
+            ensure!(
+                *station == own.0,
+                "it has both {} and {}; give a file of one station",
+                quoted(own.0.as_str()),
+                quoted(station.as_str())
+            );
+            let conversion = entry
+                .point
+                .unit
+                .conversion(*unit, quantity, 25.0)
+                .context("its units cannot be compared")?;
+            readings.entry(entry.point.time).or_insert(conversion.apply(entry.point.value));
+        }
+        Ok(())
+    })?;
+    let (readings, (_, unit)) =
+        (Vec::from_iter(readings), first.context("that column has no valid readings")?);
+    let offset = options.tz.clone().unwrap_or_else(Zone::utc).offset(readings[0].0);
+    let start = readings[0].0 - (readings[0].0 + offset).rem_euclid(HOUR);
+    let (mut means, hour) = (Vec::new(), |own: &(Millis, f64)| ((own.0 - start) / HOUR) as usize);
+    for own in readings.chunk_by(|a, b| hour(a) == hour(b)) {
+        let minutes = own.chunk_by(|a, b| a.0 / MINUTE == b.0 / MINUTE);
+        means.resize(hour(&own[0]), f64::NAN);
+        means.push(mean(minutes.map(|own| mean(own.iter().map(|own| own.1)))));
+    }
+    Ok(Hours { start, means, unit })
+}
+
+fn scores(forecaster: &Forecaster, from: Millis) -> Result<Value> {
+    let too_short = || {
+        format!(
+            "there is nothing to score: it needs {FEWEST_HOURS} hours of readings to start, and more after them"
+        )
+    };
+    let mut all = json!(Score::of_all(forecaster.scores()).accuracy().with_context(too_short)?);
+    let by_hour: Vec<Option<Accuracy>> = forecaster.scores().iter().map(Score::accuracy).collect();
+    (all["from"], all["by_hours_ahead"]) = (json!(rfc3339(from).to_string()), json!(by_hour));
+    Ok(all)
+}
+
+fn next_day(forecaster: &Forecaster, from: Millis) -> Result<Value> {
+    let Ok(said) = forecaster.predictions() else {
+        bail!("a forecast needs {FEWEST_HOURS} hours of readings");
+    };
+    let hours = said.iter().zip((from..).step_by(HOUR as usize)).map(|(own, start)| {
+        json!({"start": rfc3339(start).to_string(), "value": own.value, "low": own.low, "high": own.high})
+    });
+    Ok(json!({"hours": Vec::from_iter(hours)}))
+}
+
+pub fn run(Arguments { file, backtest, options }: Arguments) -> Result<()> {
+    let outcome = || {
+        let Hours { start, means, unit } = hours_of((*readable(&file)?).as_ref(), &options)?;
+        let scored_from = (means.len() as f64 * (1.0 - SCORED_SHARE)) as usize;
+        let (mut forecaster, time) =
+            (Forecaster::new(scored_from), |hours| start + hours as Millis * HOUR);
+        means.iter().for_each(|&own| forecaster.observe(own));
+        let mut answer = if backtest {
+            scores(&forecaster, time(scored_from))
+        } else {
+            next_day(&forecaster, time(means.len()))
+        }?;
+        answer["unit"] = json!(unit);
+        anyhow::Ok(answer)
+    };
+    super::print(
+        format!("{:#}\n", outcome().with_context(|| file.display().to_string())?).as_bytes(),
+    )
+}
