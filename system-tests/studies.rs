@@ -245,7 +245,7 @@ fn a_forecast_stays_as_it_was_when_later_readings_come() {
     assert!(forecast("")["cannot_tell"].as_str().unwrap().contains("6 hours"));
     write(-48..0, 100);
     assert_eq!(forecast(&then), before);
-    let [first, last] = [0, 23].map(|at| &before["hours"][at]);
+    let [first, last] = [0, 21].map(|at| &before["hours"][at]);
     assert!(
         number(&before["level"]).round() == 20.0
             && number(&first["chance"]) < 0.1

@@ -1,6 +1,9 @@
 //! Runs the server's forecaster on a file.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use analysis::{
     forecast::{Accuracy, FEWEST_HOURS, Forecaster, Score},
@@ -39,8 +42,16 @@ struct Hours {
     unit: Unit,
 }
 
+/// `--column nh3` finds "NH3 (µg/m³)" too, as the column of that quantity.
+fn named_hours(path: &Path, options: &Options) -> Result<Hours> {
+    hours_of(path, options, None).or_else(|error| {
+        let all_columns = Options { column: Vec::new(), ..options.clone() };
+        hours_of(path, &all_columns, options.column.first()).map_err(|_| error)
+    })
+}
+
 /// Each is the mean of its minutes' means, as on the server.
-fn hours_of(path: &std::path::Path, options: &Options) -> Result<Hours> {
+fn hours_of(path: &Path, options: &Options, only: Option<&String>) -> Result<Hours> {
     let Contents::Readings(reader) = Contents::of(path, options, Purpose::Show)? else {
         bail!("it is a table of stations, not of readings");
     };
@@ -55,6 +66,9 @@ fn hours_of(path: &std::path::Path, options: &Options) -> Result<Hours> {
                 &batch.stations()[entry.station as usize],
                 &batch.quantities()[entry.quantity as usize],
             );
+            if only.is_some_and(|name| !name.eq_ignore_ascii_case(quantity.name())) {
+                continue;
+            }
             let (own, unit) = &*first
                 .get_or_insert_with(|| ((station.clone(), quantity.clone()), entry.point.unit));
             ensure!(*quantity != Quantity::WIND_DIRECTION, "a direction cannot be forecast");
@@ -109,9 +123,11 @@ fn next_day(forecaster: &Forecaster, from: Millis) -> Result<Value> {
     Ok(json!({"hours": Vec::from_iter(hours)}))
 }
 
-pub fn run(Arguments { file, backtest, options }: Arguments) -> Result<()> {
+pub fn run(Arguments { file, backtest, mut options }: Arguments) -> Result<()> {
+    // A score is the same on any clock.
+    options.tz = options.tz.or(backtest.then(Zone::utc));
     let outcome = || {
-        let Hours { start, means, unit } = hours_of((*readable(&file)?).as_ref(), &options)?;
+        let Hours { start, means, unit } = named_hours((*readable(&file)?).as_ref(), &options)?;
         let scored_from = (means.len() as f64 * (1.0 - SCORED_SHARE)) as usize;
         let (mut forecaster, time) =
             (Forecaster::new(scored_from), |hours| start + hours as Millis * HOUR);

@@ -61,7 +61,11 @@ impl Survey {
         let first = with(&few.search(known, &alone));
         let suspect = few.search(known, &first);
         let together = with(&suspect);
-        let needs_suspect = together.explained >= LEAST_EXPLAINED
+        // A source right beside one station explains any reading there, so it yields to a known one.
+        let is_idle_guess =
+            together.parts[known.len()].is_at_one_station && alone.explained >= LEAST_EXPLAINED;
+        let needs_suspect = !is_idle_guess
+            && together.explained >= LEAST_EXPLAINED
             && 1.0 - together.explained <= (1.0 - alone.explained) * (1.0 - UNKNOWN_MUST_EXPLAIN);
         let fit = if needs_suspect { together } else { alone };
         let top = fit.parts.iter().enumerate().max_by(|a, b| a.1.share.total_cmp(&b.1.share));
