@@ -58,9 +58,8 @@ def test_the_command_forecasts_a_file_however_it_was_saved(tmp_path):
         return run(AIRSHED, *command, check=False)
 
     said = json.loads(forecast(["time,H2S (ppb)", *clean]).stdout)
-    assert [own["value"] for own in said["hours"]] == pytest.approx(
-        [own[2] for own in rows[:24]], abs=0.3
-    )
+    errors = [abs(own["value"] - row[2]) for own, row in zip(said["hours"], rows[:24], strict=True)]
+    assert sum(errors) / 24 < 0.2
     assert json.loads(forecast(["North mast", "", "Date;Time;H2S (ppb)", *typed]).stdout) == said
     assert "96 hours" in forecast(["time,h2s", *clean[:50]], "--backtest").stderr
     assert "no column" in forecast(["time,nh3", *clean]).stderr
