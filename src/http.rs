@@ -11,7 +11,7 @@ use axum_server::{
 use hyper_util::rt::TokioTimer;
 use tokio::{net::TcpListener, task::JoinHandle};
 
-use crate::config::Tls;
+use crate::{config::Tls, connections::Seats};
 
 /// How long a connection may sit without sending a request's head.
 const IDLE: Duration = Duration::from_secs(75);
@@ -78,9 +78,11 @@ impl Listener {
         let task = match self.tls {
             Some(tls) => {
                 let service = router.layer(Extension(web::Https)).into_make_service();
-                tokio::spawn(server.acceptor(RustlsAcceptor::new(tls)).serve(service))
+                tokio::spawn(
+                    server.acceptor(RustlsAcceptor::new(tls).acceptor(Seats::new())).serve(service),
+                )
             }
-            None => tokio::spawn(server.serve(router.into_make_service())),
+            None => tokio::spawn(server.acceptor(Seats::new()).serve(router.into_make_service())),
         };
         Serving { handle, task }
     }

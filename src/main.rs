@@ -2,15 +2,17 @@
 
 mod commands;
 mod config;
+mod connections;
 mod embedded;
+mod examples;
 mod http;
 mod server;
 
 use std::{path::PathBuf, process::ExitCode, time::Duration};
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 use commands::{
-    backup, decode, demo, export, forecast, import, jobs, maintain, replay, serve, sim,
+    backup, decode, demo, export, forecast, import, jobs, maintain, password, replay, serve, sim,
 };
 
 /// Air-quality monitoring for industrial sites.
@@ -56,6 +58,10 @@ enum Command {
     Compact(maintain::Compact),
     /// Check every stored byte
     Verify(maintain::Verify),
+    /// Give someone who is locked out a new password
+    ResetPassword(password::Arguments),
+    /// Print the script that completes commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
@@ -67,7 +73,8 @@ fn main() -> ExitCode {
 }
 
 async fn run() -> ExitCode {
-    let command = Command::parse();
+    let given = examples::with_examples(Command::command()).get_matches();
+    let command = Command::from_arg_matches(&given).unwrap_or_else(|error| error.exit());
     gateway::process::prepare();
     let outcome = match command {
         Command::Demo(arguments) => demo::run(arguments).await,
@@ -87,6 +94,12 @@ async fn run() -> ExitCode {
         Command::Probe(probe) => probe.run().await.map_err(anyhow::Error::msg),
         Command::Compact(arguments) => maintain::compact(arguments).await,
         Command::Verify(arguments) => maintain::verify(arguments).await,
+        Command::ResetPassword(arguments) => password::run(arguments).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "airshed", &mut script);
+            commands::print(&script)
+        }
     };
     outcome.map_or_else(
         |error| {

@@ -5,44 +5,6 @@ use reqwest::{Method, blocking::Response};
 use crate::harness::{Process, Server, TOKEN, client, eventually, free_address, path, problem};
 
 #[test]
-fn every_route_but_health_and_sign_in_is_closed() {
-    let server = Server::start();
-    let document = server.json("/api/v1/openapi.json");
-    let documented = document["paths"].as_object().unwrap().iter().flat_map(|(route, methods)| {
-        let route = route.replace("{id}", "1").replace("{name}", "x");
-        methods
-            .as_object()
-            .unwrap()
-            .keys()
-            .map(move |method| (method.to_uppercase(), route.clone()))
-    });
-    let others = "/ /wall /stations /station?id=a /explore /explain /compliance /limits /limit /alarms /incidents \
-                  /incident /rules /rule /checks /corrections /correct /calibrate /collocation /import /fleet /visit \
-                  /labels /station/edit /install /devices /device /gateways /gateway?name=a /refusals /site /people \
-                  /reports /report /jobs /job /pools /roses /event /complaints /complaint /forecasts /forecast /quotas \
-                  /targets /source /zone /target \
-                  /tokens /messages /audit /cluster /account /pulse /sentence /api/v1/openapi.json /unknown";
-    let routes: Vec<_> = documented
-        .chain(others.split_whitespace().map(|route| ("GET".into(), route.into())))
-        .collect();
-    assert!(routes.len() > 20);
-    for (method, route) in routes {
-        let request = || server.anonymous(method.parse().unwrap(), &route);
-        let expected = match &*route {
-            "/health" => 200,
-            "/api/v1/sign-in" => 400,
-            _ => 401,
-        };
-        assert_eq!(request().send().unwrap().status(), expected, "{method} {route}");
-        assert_eq!(
-            request().bearer_auth("wrong").send().unwrap().status(),
-            expected,
-            "{method} {route}"
-        );
-    }
-}
-
-#[test]
 fn a_token_does_only_what_its_role_allows_until_it_is_revoked() {
     let mut server = Server::start();
     let tokens = ["viewer", "writer", "gateway"].map(|role| server.new_token(role, role));

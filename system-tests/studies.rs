@@ -215,6 +215,11 @@ fn a_target_counts_what_was_read_and_never_takes_a_gap_for_clean_air() {
             .iter()
             .all(|own| own["standing"] == "cannot_tell")
     );
+    server.write(format!("air,station=dead nh3=9 {}", NEW_YEAR / 1000));
+    assert_eq!(get(&server, "progress?year=2025")["targets"][2]["standing"], "cannot_tell");
+    let slip =
+        json!({"name": "Slip", "kind": "mean", "quantity": "nh3", "goal": 1, "groups": ["fense"]});
+    assert!(server.refusal(Method::PUT, "/api/v1/targets/slip", slip).contains("fense"));
     assert!(
         server.refusal(Method::GET, "/api/v1/progress?year=2999", json!({})).contains("`year`")
     );
@@ -243,7 +248,7 @@ fn a_forecast_stays_as_it_was_when_later_readings_come() {
     let then = format!("at={}", rfc3339(hour - 48 * HOUR));
     let before = forecast(&then);
     assert!(forecast("")["cannot_tell"].as_str().unwrap().contains("6 hours"));
-    write(-48..0, 100);
+    write(-48..0, 2);
     assert_eq!(forecast(&then), before);
     let [first, last] = [0, 21].map(|at| &before["hours"][at]);
     assert!(

@@ -24,6 +24,7 @@ mod queue;
 mod reading;
 mod register;
 mod reports;
+mod retention;
 mod settings;
 mod site_plan;
 mod situation;
@@ -39,7 +40,7 @@ use std::{
 
 pub use access::{
     CODE_DAYS, Caller, Invitation, MIN_PASSWORD_CHARS, Permission, Person, PersonChange, Role,
-    SESSION_DAYS, Scope, Token, check_admin_token,
+    SESSION_DAYS, Scope, Token, check_admin_token, new_password,
 };
 pub use alarming::{
     AlarmQuery, AlarmRecord, Incident, NewSuppression, NewTrial, RuleRecord, Suppression, Trial,
@@ -81,6 +82,7 @@ pub use reading::{MISSED_REPORTS, SHORTEST_SILENCE};
 pub use reports::{
     NewReport, Report, ReportKind, ReportRecord, Schedule, ScheduleRecord, Table, Trend,
 };
+pub use retention::{Doomed, NewRetention, Retention};
 pub use settings::{AlarmSettings, Limits, Notifications, Settings, Site};
 pub use site_plan::{Edges, MOST_PLAN_BYTES, SitePlan};
 pub use situation::{Boundary, Health, SiteWind, Status, bands};
@@ -225,6 +227,13 @@ impl App {
         tokio::spawn(self.clone().keep_working());
         tokio::spawn(self.clone().look_after_reports());
         tokio::spawn(self.clone().keep_forecasting());
+        tokio::spawn(self.clone().keep_to_retention());
+    }
+
+    /// Of the data folder's disk. A cluster's node has none.
+    pub fn free_disk_bytes(&self) -> Option<u64> {
+        let disk = rustix::fs::statvfs(self.backups.folder.as_ref()?).ok()?;
+        Some(disk.f_bavail * disk.f_frsize)
     }
 
     /// Ends the live streams, which would otherwise keep their connections open for ever.

@@ -14,8 +14,8 @@ use serde::{Serialize, de::DeserializeOwned};
 use storage::catalog::{AuditEntry, Record};
 
 use crate::{
-    App, Channel, Device, Error, Limit, Overlay, PublicPage, Result, ScheduleRecord, SitePlan,
-    Suppression,
+    App, Channel, Device, Error, Limit, Overlay, PublicPage, Result, Retention, ScheduleRecord,
+    SitePlan, Suppression,
     alarming::{SavedRule, default_rules},
     compute,
     devices::{Filing, Places, Sender},
@@ -54,6 +54,7 @@ pub(crate) struct Records {
     pub policy: Option<Arc<Policy>>,
     pub schedules: BTreeMap<String, ScheduleRecord>,
     pub entries: Entries,
+    pub retention: Option<Retention>,
     /// By gateway.
     pub sensors: BTreeMap<String, Arc<Vec<Sensor>>>,
 }
@@ -73,6 +74,7 @@ pub(crate) enum Change {
     SitePlan(Option<Arc<SitePlan>>),
     PublicPage(PublicPage),
     Policy(Policy),
+    Retention(Retention),
     Schedule(String, Option<ScheduleRecord>),
     /// Its kind, its id and its body.
     Entry(&'static str, String, serde_json::Value),
@@ -98,6 +100,7 @@ impl Change {
             Self::SitePlan(plan) => record("site_plan", "", plan),
             Self::PublicPage(page) => record("public_page", "", page),
             Self::Policy(policy) => record("scheduler", "", policy),
+            Self::Retention(own) => record("retention", "", own),
             Self::Schedule(name, own) => record("schedule", name, own),
             Self::Entry(kind, id, body) => record(kind, id, body),
         }
@@ -133,6 +136,7 @@ impl Records {
             "site_plan" => set_only(&mut self.site_plan, record),
             "public_page" => set_only(&mut self.public_page, record),
             "scheduler" => set_only(&mut self.policy, record),
+            "retention" => set_only(&mut self.retention, record),
             "schedule" => set(&mut self.schedules, record),
             Source::KIND => set(&mut self.entries.sources, record),
             ControlZone::KIND => set(&mut self.entries.zones, record),

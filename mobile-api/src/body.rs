@@ -20,7 +20,7 @@ use tokio::{
 };
 
 /// A sender that stalls this long is cut off, and its share of the budget freed.
-const STALL: Duration = Duration::from_secs(30);
+pub const STALL: Duration = Duration::from_secs(30);
 const DISCARD_FOR: Duration = Duration::from_secs(5);
 const STEP: usize = 256 << 10;
 
@@ -133,9 +133,7 @@ impl Room {
         let mut share = Share { budget: self.clone(), held: None };
         let mut bytes = Vec::with_capacity(length.min(4 * STEP));
         let broken = |cause: &str| Error::Invalid(format!("the body was cut short: {cause}"));
-        while let Some(part) =
-            timeout(STALL, stream.next()).await.map_err(|_| broken("it stalled"))?
-        {
+        while let Some(part) = stream.next().await {
             let part = part.map_err(|error| broken(&error.to_string()))?;
             share.cover(bytes.len() + part.len())?;
             bytes.extend_from_slice(&part);

@@ -21,6 +21,7 @@ mod imports;
 mod jobs;
 mod json;
 mod limits;
+mod metrics;
 mod overlays;
 mod parameters;
 mod people;
@@ -29,6 +30,7 @@ mod pieces;
 mod quality;
 mod read;
 mod reports;
+mod retention;
 mod rules;
 mod site;
 mod stations;
@@ -40,12 +42,13 @@ use app::App;
 pub use auth::{SESSION_COOKIE, identify, refuse_cross_site};
 use axum::{
     Extension, Json, Router,
-    extract::{Request, State},
+    extract::{DefaultBodyLimit, Request, State},
     http::{Method, StatusCode, Uri},
     middleware::Next,
     response::{IntoResponse, Response},
     routing::get,
 };
+pub use body::STALL;
 pub use error::{ApiError, status_of};
 pub use etag::tag;
 pub use imports::receive_file;
@@ -55,6 +58,9 @@ use utoipa::openapi::{
     security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme},
 };
 use utoipa_axum::{router::OpenApiRouter, routes};
+
+/// Of a body from someone who has not signed in.
+pub const STRANGERS_BYTES: usize = 16 << 10;
 
 fn open() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(cluster::health)).routes(routes!(people::sign_in))
@@ -147,6 +153,9 @@ fn closed() -> OpenApiRouter<App> {
         .routes(routes!(reports::save_schedule, reports::remove_schedule))
         .routes(routes!(cluster::cluster))
         .routes(routes!(cluster::settings, cluster::change_settings))
+        .routes(routes!(retention::retention, retention::save_retention))
+        .routes(routes!(retention::preview_retention))
+        .routes(routes!(metrics::metrics))
         .merge(studies::routes())
 }
 
@@ -164,7 +173,7 @@ fn document() -> openapi::OpenApi {
 }
 
 pub fn open_routes() -> Router<App> {
-    Router::from(open()).merge(cluster::peer_routes())
+    Router::from(open()).layer(DefaultBodyLimit::max(STRANGERS_BYTES)).merge(cluster::peer_routes())
 }
 
 pub fn routes(app: &App) -> Router<App> {

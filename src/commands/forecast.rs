@@ -6,18 +6,18 @@ use std::{
 };
 
 use analysis::{
-    forecast::{Accuracy, FEWEST_HOURS, Forecaster, Score},
+    forecast::{Accuracy, Doubt, FEWEST_HOURS, Forecaster, Score},
     statistics::mean,
 };
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use files::{Contents, Options, Purpose};
 use model::{
     Millis, Quantity, Unit, Zone, quoted,
-    time::{HOUR, MINUTE, rfc3339},
+    time::{HOUR, MINUTE, rfc3339, timestamp},
 };
 use serde_json::{Value, json};
 
-use super::import::readable;
+use super::import::{readable, summary};
 
 const SCORED_SHARE: f64 = 0.3;
 
@@ -56,7 +56,7 @@ fn hours_of(path: &Path, options: &Options, only: Option<&String>) -> Result<Hou
         bail!("it is a table of stations, not of readings");
     };
     let (mut readings, mut first) = (BTreeMap::new(), None);
-    reader.read(|batch, _| {
+    let understanding = reader.read(|batch, _| {
         for entry in batch
             .entries
             .iter()
@@ -88,6 +88,9 @@ fn hours_of(path: &Path, options: &Options, only: Option<&String>) -> Result<Hou
         }
         Ok(())
     })?;
+    if only.is_none() {
+        eprint!("{}", summary::of_file(&understanding));
+    }
     let (readings, (_, unit)) =
         (Vec::from_iter(readings), first.context("that column has no valid readings")?);
     let offset = options.tz.clone().unwrap_or_else(Zone::utc).offset(readings[0].0);
@@ -113,12 +116,22 @@ fn scores(forecaster: &Forecaster, from: Millis) -> Result<Value> {
     Ok(all)
 }
 
-fn next_day(forecaster: &Forecaster, from: Millis) -> Result<Value> {
-    let Ok(said) = forecaster.predictions() else {
-        bail!("a forecast needs {FEWEST_HOURS} hours of readings");
-    };
+fn next_day(forecaster: &Forecaster, from: Millis, zone: &Zone) -> Result<Value> {
+    let said = forecaster.predictions().map_err(|doubt| match doubt {
+        Doubt::Unprecedented => {
+            anyhow!("the last hour is far above all before it, so the next cannot be told")
+        }
+        _ => anyhow!(
+            "a forecast needs {FEWEST_HOURS} hours that have readings, at all times of the day"
+        ),
+    })?;
     let hours = said.iter().zip((from..).step_by(HOUR as usize)).map(|(own, start)| {
-        json!({"start": rfc3339(start).to_string(), "value": own.value, "low": own.low, "high": own.high})
+        let start = timestamp(start)
+            .display_with_offset(zone.rules().to_offset(timestamp(start)))
+            .to_string();
+        let [value, low, high] =
+            [own.value, own.low, own.high].map(|own| format!("{own:.3e}").parse::<f64>().ok());
+        json!({"start": start, "value": value, "low": low, "high": high})
     });
     Ok(json!({"hours": Vec::from_iter(hours)}))
 }
@@ -135,7 +148,7 @@ pub fn run(Arguments { file, backtest, mut options }: Arguments) -> Result<()> {
         let mut answer = if backtest {
             scores(&forecaster, time(scored_from))
         } else {
-            next_day(&forecaster, time(means.len()))
+            next_day(&forecaster, time(means.len()), &options.tz.clone().unwrap_or_else(Zone::utc))
         }?;
         answer["unit"] = json!(unit);
         anyhow::Ok(answer)

@@ -7,6 +7,7 @@ pub mod forecast;
 pub mod import;
 pub mod jobs;
 pub mod maintain;
+pub mod password;
 mod progress;
 mod remote;
 pub mod replay;
@@ -47,7 +48,7 @@ impl Write for Screen {
 }
 
 /// A reader that has seen enough, such as `head`, is no error.
-fn print(bytes: &[u8]) -> anyhow::Result<()> {
+pub fn print(bytes: &[u8]) -> anyhow::Result<()> {
     match Screen.write_all(bytes) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),

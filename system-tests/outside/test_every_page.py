@@ -69,7 +69,7 @@ def fill_with_markup(server):
         /reports /report?id={report} /report?id={event} /jobs /job?id={report} /pools
         /roses /event /complaints /complaint?id={own} /forecasts /forecast?station=east /targets
         /quotas?cut_source={own} /source?id={own} /zone?id={own} /target?id={own}
-        /public /station?id=no{own} /sign-in"""
+        /retention?months=12 /public /station?id=no{own} /sign-in"""
     return paths.split()
 
 

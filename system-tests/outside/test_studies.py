@@ -12,6 +12,13 @@ from playwright.sync_api import expect
 @pytest.mark.parametrize("looks", [DESKTOP, PHONE], ids=["desktop", "phone"])
 def test_an_officer_answers_a_complaint_and_sets_a_target(server, open_browser, looks):
     site, page = Site(server), open_browser(**looks)
+    # One station's word would not be enough.
+    server.put("stations/lane", latitude=30, longitude=120.005)
+    lines = (
+        f"air,station=lane h2s_ppb={50 if at in site.smell else 4} {at}"
+        for at in range(site.now - 72 * 3600, site.now, 60)
+    )
+    server.write("\n".join(lines))
     sign_in(page, server, "officer")
     go(page, "Capacity")
     follow(page, "Add a zone")

@@ -21,14 +21,18 @@ mod view;
 use app::App;
 use axum::{
     Extension, Router,
-    extract::{Request, State},
+    extract::{DefaultBodyLimit, Request, State},
     http::{HeaderValue, header},
     middleware::{self, Next},
     response::Response,
     routing::{get, post},
 };
 pub use sign_in::{DemoLink, Https};
-use tower_http::compression::{CompressionLayer, CompressionLevel};
+use tower_http::{
+    compression::{CompressionLayer, CompressionLevel},
+    timeout::RequestBodyTimeoutLayer,
+};
+pub use view::api;
 
 use crate::{parts::layout, view::View};
 
@@ -59,6 +63,7 @@ pub fn router(app: App) -> Router {
         .route("/setup", get(sign_in::setup_form).post(sign_in::setup))
         .route("/public", get(public::page).layer(Extension(public::Cache::default())))
         .route_layer(middleware::from_fn_with_state(app.clone(), layout::frame))
+        .route_layer(DefaultBodyLimit::max(mobile_api::STRANGERS_BYTES))
         .merge(assets::routes())
         .route_layer(compress());
     let closed = closed_pages()
@@ -67,7 +72,8 @@ pub fn router(app: App) -> Router {
         .route_layer(middleware::from_fn_with_state(live::Hub::new(&app), live::pace))
         .route_layer(middleware::from_fn_with_state(app.clone(), guard));
     let pages = open.merge(closed).route_layer(middleware::map_response(protect));
-    pages.merge(mobile_api::open_routes()).merge(mobile_api::routes(&app)).with_state(app)
+    let all = pages.merge(mobile_api::open_routes()).merge(mobile_api::routes(&app));
+    all.layer(RequestBodyTimeoutLayer::new(mobile_api::STALL)).with_state(app)
 }
 
 /// Shows the sign-in form in place of any page.

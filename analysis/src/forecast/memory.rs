@@ -61,6 +61,9 @@ pub struct Memory {
     pub hours: usize,
     pub values: usize,
     pub silent_hours: usize,
+    /// Of the last value.
+    pub is_unprecedented: bool,
+    scaled_range: Option<(f64, f64)>,
     size: Fading,
     negatives: Fading,
     lowest: f64,
@@ -81,6 +84,8 @@ impl Default for Memory {
             hours: 0,
             values: 0,
             silent_hours: 0,
+            is_unprecedented: false,
+            scaled_range: None,
             size: fresh,
             negatives: fresh,
             lowest: 0.0,
@@ -109,7 +114,12 @@ impl Memory {
         self.negatives.add(f64::from(value < 0.0), 500.0);
         (self.lowest, self.highest) = (self.lowest.min(value), self.highest.max(value));
         let scaled = if value == 0.0 { 0.0 } else { (2.0 * value / self.size.mean).asinh() };
-        self.last[0] = scaled;
+        // The weights know nothing of what lies far outside the past, and would swing wildly.
+        let (low, high) = self.scaled_range.unwrap_or((scaled, scaled));
+        let room = (high - low) / 2.0 + 0.5;
+        self.is_unprecedented = scaled > high + room;
+        let scaled = scaled.clamp(low - room, high + room);
+        (self.last[0], self.scaled_range) = (scaled, Some((low.min(scaled), high.max(scaled))));
         self.means.iter_mut().zip(SPANS).for_each(|(mean, span)| mean.add(scaled, span));
         let (above, own) = (scaled - self.means[4].mean, &mut self.day[hour % 24]);
         self.week[hour % WEEK].add(above - own.usually.mean, 12.0);

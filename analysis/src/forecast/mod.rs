@@ -25,6 +25,8 @@ pub const STALEST_HOURS: usize = 6;
 pub enum Doubt {
     TooShort,
     Stale,
+    /// The last value is far above all that came before.
+    Unprecedented,
 }
 
 pub struct Forecaster {
@@ -90,7 +92,11 @@ impl Forecaster {
                 Doubt::Stale
             });
         }
-        newest.iter().map(|own| own.prediction.ok_or(Doubt::TooShort)).collect()
+        let all = newest
+            .iter()
+            .map(|own| own.prediction.ok_or(Doubt::TooShort))
+            .collect::<Result<_, _>>()?;
+        if self.memory.is_unprecedented { Err(Doubt::Unprecedented) } else { Ok(all) }
     }
 
     /// For each of those hours, that its mean is above `level`.

@@ -53,9 +53,13 @@ fn it_beats_both_baselines_and_its_chances_come_true() {
 }
 
 #[test]
-fn it_cannot_tell_from_a_short_or_stale_series() {
+fn it_cannot_tell_from_a_short_or_stale_series_or_after_a_leap() {
     let (_, said) = run(&series(3, 301), 0);
     assert_eq!((&said[50], &said[300]), (&Err(Doubt::TooShort), &Err(Doubt::Stale)));
+    assert_eq!(
+        run(&[&series(3, 250)[..], &[9999.0]].concat(), 0).1[250],
+        Err(Doubt::Unprecedented)
+    );
 }
 
 #[test]

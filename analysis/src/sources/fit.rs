@@ -139,6 +139,26 @@ impl Survey {
         }
     }
 
+    /// Whether an offset of the sensor that read the most would explain as much as a fit does.
+    pub(super) fn could_be_a_fault(&self, fit: &Fit) -> bool {
+        let (busiest, _) = self.busiest_station();
+        let offset =
+            Vec::from_iter(self.samples.iter().map(|own| f64::from(own.1 as usize == busiest)));
+        solve(&self.excess, &[offset], |_| true).misfit
+            <= AS_GOOD * misfit(&self.excess, fit.expected.iter().copied())
+    }
+
+    /// With its share of the gas.
+    fn busiest_station(&self) -> (usize, f64) {
+        let mut gas = vec![0.0; self.stations.len()];
+        self.samples
+            .iter()
+            .zip(&self.excess)
+            .for_each(|(own, excess)| gas[own.1 as usize] += excess);
+        let most = gas.iter().enumerate().max_by(|a, b| a.1.total_cmp(b.1));
+        most.map_or((0, 0.0), |(at, most)| (at, most / gas.iter().sum::<f64>()))
+    }
+
     /// The sources that are worth weighing.
     fn shortlist(&self, releases: &[Release]) -> Vec<usize> {
         let mut rivals = Vec::from_iter(0..releases.len());
@@ -160,6 +180,8 @@ impl Survey {
             .into_iter()
             .zip(by_veer)
             .map(|(veer, plumes)| (veer, solve(&self.excess, plumes, &uses).misfit));
+        // One station cannot show where the middle of a plume lies.
+        let tried = tried.take(if self.busiest_station().1 > NEARLY_ALL { 1 } else { VEERS.len() });
         tried.min_by(|a, b| a.1.total_cmp(&b.1)).expect("there are veers")
     }
 

@@ -25,6 +25,8 @@ pub enum Doubt {
     TooFewStations,
     TooLittleWind,
     NoPlume,
+    /// All stations rose together.
+    Everywhere,
     /// Another source would explain the readings as well.
     Ambiguous,
     /// A fault of its sensor would look the same.
@@ -70,7 +72,9 @@ impl Survey {
         let fit = if needs_suspect { together } else { alone };
         let top = fit.parts.iter().enumerate().max_by(|a, b| a.1.share.total_cmp(&b.1.share));
         let likeliest = match top.filter(|_| fit.explained >= LEAST_EXPLAINED) {
+            None if self.has_risen_everywhere => Err(Doubt::Everywhere),
             None => Err(Doubt::NoPlume),
+            Some(_) if self.could_be_a_fault(&fit) => Err(Doubt::OneStation),
             Some((at, part)) if at == known.len() && part.is_at_one_station => {
                 Err(Doubt::OneStation)
             }

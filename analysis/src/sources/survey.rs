@@ -28,6 +28,8 @@ pub struct Survey {
     pub samples: Vec<(u32, u32)>,
     /// For each of them, what lies above the background.
     pub excess: Vec<f64>,
+    /// The cleanest air is several times what it was before.
+    pub has_risen_everywhere: bool,
     reporting: usize,
 }
 
@@ -68,7 +70,9 @@ impl Survey {
                 excess.push((above - incoming).max(0.0));
             }
         }
-        Self { stations, slices, samples, excess, reporting }
+        let usual = clean(before.iter().flatten().copied());
+        let has_risen_everywhere = usual > 0.0 && clean(zeros.into_iter()) > 3.0 * usual;
+        Self { stations, slices, samples, excess, has_risen_everywhere, reporting }
     }
 
     pub fn reporting_stations(&self) -> usize {
@@ -86,7 +90,7 @@ impl Survey {
             kept.map(|((slice, station), excess)| ((slice / every, station), excess)).unzip();
         let slices =
             self.slices.iter().skip(first as usize).step_by(every as usize).cloned().collect();
-        Self { stations: self.stations.clone(), slices, samples, excess, reporting: self.reporting }
+        Self { stations: self.stations.clone(), slices, samples, excess, ..*self }
     }
 
     /// What 1 g/s would add to each sample, if the wind came from `veer` degrees further clockwise.

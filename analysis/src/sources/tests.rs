@@ -75,3 +75,13 @@ fn it_cannot_tell_in_noise_or_calm_or_between_twins() {
     let twins = [known()[0], release(-150.1, 60.1)];
     assert_eq!(verdict(survey(1, &leak, 3.0, 90.0), &twins), Err(Doubt::Ambiguous));
 }
+
+#[test]
+fn one_stuck_sensor_convicts_no_source() {
+    for (seed, station) in (0..12).zip((0..36).step_by(3)) {
+        let Survey { stations, mut slices, .. } = survey(seed, &[], 3.0, 10.0);
+        slices.iter_mut().for_each(|own| own.readings[station] = 1e-3);
+        let found = Survey::new(stations, slices, &vec![Vec::new(); 36]).explain(&known(), 5000);
+        assert!(found.unwrap().likeliest.is_err(), "{seed}");
+    }
+}

@@ -45,6 +45,10 @@ fn new_secret() -> String {
     format!("ash_{}", BASE64_URL_SAFE_NO_PAD.encode(random_bytes()))
 }
 
+pub fn new_password() -> String {
+    BASE64_URL_SAFE_NO_PAD.encode(&random_bytes()[..15])
+}
+
 pub(crate) fn check_name(name: &str) -> Result<&str> {
     let name = name.trim();
     if name.is_empty() || name.len() > model::limits::NAME_BYTES || name.contains(char::is_control)

@@ -257,6 +257,14 @@ impl App {
         self.job_records(rows).await
     }
 
+    /// Everyone's, for counting.
+    pub async fn open_jobs(&self, caller: &Caller) -> Result<Vec<JobState>> {
+        caller.require(Permission::Read)?;
+        let state =
+            |own: &JobRow| if own.running == 0 { JobState::Waiting } else { JobState::Running };
+        Ok(self.catalog.open_jobs().await?.iter().map(state).collect())
+    }
+
     async fn find_job(&self, id: i64) -> Result<Option<JobRow>> {
         Ok(self.catalog.jobs(None, id.saturating_add(1), 1).await?.pop().filter(|own| own.id == id))
     }

@@ -165,13 +165,20 @@ impl App {
     pub async fn revise_report(&self, caller: &Caller, id: i64) -> Result<JobRecord> {
         let ReportRecord { terms, .. } = ReportRecord::of(&self.report_row(id).await?)?;
         terms.check_caller(caller, Permission::Validate)?;
+        if self.has_deleted_since(terms.from) {
+            return Err(crate::Error::Invalid(
+                "its readings have been deleted as too old, so it stays as it is".into(),
+            ));
+        }
         self.submit(caller, self.report_job(caller, terms, Purpose::Revise(id)).await?).await
     }
 
     pub(super) async fn check_report(&self, caller: &Caller, row: &ReportRow) -> Result<()> {
-        let job = self
-            .report_job(caller, ReportRecord::of(row)?.terms, Purpose::Check(row.id, row.doubt))
-            .await?;
+        let terms = ReportRecord::of(row)?.terms;
+        if self.has_deleted_since(terms.from) {
+            return Ok(());
+        }
+        let job = self.report_job(caller, terms, Purpose::Check(row.id, row.doubt)).await?;
         self.enqueue(caller, job).await
     }
 }

@@ -146,7 +146,7 @@ impl App {
         gas: &Quantity,
         year: &Year,
     ) -> Result<Capacity> {
-        gas.check_unit(Unit::MilligramsPerM3)?;
+        super::field::check_weighable(gas)?;
         let steps = Steps::over(
             &self.settings().site.time_zone,
             &(year.reached - 365 * DAY..year.reached),

@@ -76,7 +76,8 @@ pub struct ComplaintFinding {
 struct Scene<'a> {
     field: &'a Field,
     place: Spot,
-    /// With the fit's veer.
+    veer: f64,
+    /// With that veer.
     airs: Vec<Air>,
     /// The nearest to the place first.
     stations: Vec<(Spot, StationUpwind)>,
@@ -124,7 +125,7 @@ impl<'a> Scene<'a> {
             own.1.is_raised = own.1.highest > usual + (4.5 * scatter).max(0.2 * usual.abs())
         });
         stations.sort_by(|a, b| a.1.metres.total_cmp(&b.1.metres));
-        Self { field, place, airs, stations }
+        Self { field, place, veer, airs, stations }
     }
 
     /// The share of the time for which the wind blew from one to the other.
@@ -166,13 +167,9 @@ impl<'a> Scene<'a> {
         };
         match count(&|own| self.blew(&lead.spot, own) > 0.0) {
             (_, 0) => note(false, "No working station stood downwind of it.".into()),
-            (0, all) => note(
-                false,
-                format!("None of the {all} stations downwind of it read more than the rest."),
-            ),
             (raised, all) => note(
-                true,
-                format!("{raised} of the {all} stations downwind of it read more than the rest."),
+                raised > 0,
+                format!("Stations downwind of it that read more than the rest: {raised} of {all}."),
             ),
         }
         match count(&|own| self.blew(own, &lead.spot) >= 0.5) {
@@ -181,13 +178,19 @@ impl<'a> Scene<'a> {
                 "No working station stood upwind of it, so the gas may have come from further off."
                     .into(),
             ),
-            (0, all) => note(true, format!("All {all} stations upwind of it were clean.")),
             (raised, all) => note(
+                raised == 0,
+                format!("Stations upwind of it that read more than the rest: {raised} of {all}."),
+            ),
+        }
+        if self.veer.abs() >= 10.0 {
+            note(
                 false,
                 format!(
-                    "{raised} of the {all} stations upwind of it were raised too, so some gas came from further off."
+                    "The plumes fit only with the wind turned by {}° from what the vanes said.",
+                    self.veer.abs()
                 ),
-            ),
+            );
         }
         if let Some(own) =
             lead.concentration.filter(|_| *gas == Quantity::H2S && lead.upwind_share > 0.0)
@@ -233,6 +236,9 @@ fn weigh(
         b.brought().total_cmp(&a.brought()).then(b.upwind_share.total_cmp(&a.upwind_share))
     });
     let cannot_tell = match &candidates[..] {
+        _ if scene.stations.is_empty() => Some(
+            "No station within 20 km read this gas then. Are the latitude and the longitude right?",
+        ),
         _ if scene.airs.is_empty() => Some("The wind was too light for a plume, or was not read."),
         [] => Some(event.cannot_tell.as_deref().unwrap_or_default()),
         [lead, ..] if lead.upwind_share == 0.0 => {

@@ -6,7 +6,7 @@ use analysis::{
     sources::{LEAST_EXPLAINED, uncertainty},
     statistics::Estimate,
 };
-use model::{Millis, Quantity, StationId, Unit, time::HOUR};
+use model::{Millis, Quantity, StationId, time::HOUR};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -191,7 +191,7 @@ impl App {
         year: &Year,
         cut: Option<Cut>,
     ) -> Result<Emissions> {
-        gas.check_unit(Unit::MilligramsPerM3)?;
+        super::field::check_weighable(gas)?;
         let places = Vec::from_iter(
             self.register().records.entries.sources.values().map(|own| own.position()),
         );

@@ -6,6 +6,7 @@ use model::{Invalid, Quantity, StationId, Unit, quoted, time};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::field::{check_gas, check_weighable};
 use crate::{App, Caller, Error, Permission, Position, Result, Time, input, register::Change};
 
 #[derive(Debug, Clone, Default)]
@@ -24,6 +25,11 @@ pub trait Entry: Clone + Serialize {
     fn all(entries: &Entries) -> &BTreeMap<String, Arc<Self>>;
 
     fn check(&self, entries: &Entries) -> Result<(), Invalid>;
+
+    /// The stations, groups and quantity that it names, which must exist.
+    fn names(&self) -> (&[StationId], &[String], Option<&Quantity>) {
+        (&[], &[], None)
+    }
 
     /// The name of another entry that needs this one.
     fn user<'a>(_id: &str, _entries: &'a Entries) -> Option<&'a str> {
@@ -160,9 +166,8 @@ fn within(field: &str, value: f64, range: RangeInclusive<f64>) -> Result<(), Inv
 
 fn by_gas(field: &str, all: &BTreeMap<Quantity, f64>) -> Result<(), Invalid> {
     within(&format!("{field}' length"), all.len() as f64, 0.0..=32.0)?;
-    all.iter().try_for_each(|(gas, &value)| {
-        gas.check_unit(Unit::MilligramsPerM3).and(within(field, value, 0.0..=1e9))
-    })
+    all.iter()
+        .try_for_each(|(gas, &value)| check_weighable(gas).and(within(field, value, 0.0..=1e9)))
 }
 
 fn exists<T: Entry>(id: &str, entries: &Entries) -> Result<(), Invalid> {
@@ -225,9 +230,12 @@ impl Entry for ControlZone {
         &entries.zones
     }
 
+    fn names(&self) -> (&[StationId], &[String], Option<&Quantity>) {
+        (&[], self.group.as_slice(), None)
+    }
+
     fn check(&self, _: &Entries) -> Result<(), Invalid> {
         input::note("name", &self.name)?;
-        self.group.as_deref().map(|own| input::note("group", own)).transpose()?;
         within("area", self.area, 0.001..=100_000.0)?;
         within("coefficient", self.coefficient.unwrap_or(1.0), 0.1..=50.0)?;
         within("mixing_height", self.mixing_height, 20.0..=5000.0)?;
@@ -254,6 +262,10 @@ impl Entry for Target {
         &entries.targets
     }
 
+    fn names(&self) -> (&[StationId], &[String], Option<&Quantity>) {
+        (&self.stations, &self.groups, Some(&self.quantity))
+    }
+
     fn check(&self, entries: &Entries) -> Result<(), Invalid> {
         input::note("name", &self.name)?;
         self.quantity.check_unit(self.unit())?;
@@ -269,7 +281,7 @@ impl Entry for Target {
             TargetKind::ExceedanceHours if self.level.is_none() => {
                 Err(Invalid("give the `level` that an hour's mean is to stay under".into()))
             }
-            TargetKind::Emissions => self.quantity.check_unit(Unit::MilligramsPerM3),
+            TargetKind::Emissions => check_weighable(&self.quantity),
             _ => Ok(()),
         }
         .and(within("goal", self.goal, 0.0..=1e12))
@@ -295,7 +307,7 @@ impl Entry for Complaint {
         input::note("place", &self.place)?;
         self.note.as_deref().map(|own| input::note("note", own)).transpose()?;
         self.position().check().map_err(|cause| Invalid(cause.into()))?;
-        super::field::check_gas(&self.quantity)?;
+        check_gas(&self.quantity)?;
         let is_past = self.time.0 <= time::now() + 10 * time::MINUTE;
         is_past
             .then_some(())
@@ -333,6 +345,13 @@ impl App {
     ) -> Result<Keyed<T>> {
         caller.require(T::PERMISSION)?;
         let (id, body) = (crate::access::check_name(id)?, serde_json::json!(entry));
+        let (stations, groups, quantity) = entry.names();
+        let slip = |error: Error| Error::Invalid(error.to_string());
+        stations.iter().try_for_each(|own| self.known_station(own).map(drop)).map_err(slip)?;
+        groups.iter().try_for_each(|own| self.group(caller, own).map(drop)).map_err(slip)?;
+        if let Some(quantity) = quantity {
+            self.units_of(&[], quantity).await?;
+        }
         self.change_register(|register| {
             let entries = &register.records.entries;
             entry.check(entries)?;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use analysis::{
     plume::Release,
-    sources::{Doubt, Finding, Survey},
+    sources::{Doubt, Finding, LEAST_EXPLAINED, Survey},
     statistics::Estimate,
     wind::Stability,
 };
@@ -113,9 +113,10 @@ fn in_words(doubt: Doubt) -> &'static str {
         Doubt::TooFewStations => "Fewer than 3 stations that have a position read this gas then.",
         Doubt::TooLittleWind => "The wind was too light for a plume, or was not read.",
         Doubt::NoPlume => "No plume stands out in the readings.",
+        Doubt::Everywhere => "All stations rose together, as when gas comes from far off the site.",
         Doubt::Ambiguous => "Several sources explain the readings equally well.",
         Doubt::OneStation => {
-            "Only one station read the gas, and a fault of its sensor would look the same."
+            "Nearly all of the gas was at one station, and a fault of its sensor would look the same."
         }
     }
 }
@@ -166,7 +167,7 @@ fn ranked(field: &Field, found: Option<&Finding>) -> Fitted {
     let mut all =
         Vec::from_iter(sources.map(|(at, ((id, name, [latitude, longitude]), release))| {
             let part = found
-                .filter(|own| own.likeliest != Err(Doubt::NoPlume))
+                .filter(|own| own.fit.explained >= LEAST_EXPLAINED)
                 .map(|own| &own.fit.parts[at]);
             let (share, rate) = (part.map_or(0.0, |own| own.share), part.and_then(|own| own.rate));
             let is_needed = part.is_some_and(|own| own.is_needed);
@@ -186,7 +187,7 @@ fn explain(question: EventQuestion, field: &Field, effort: usize) -> (EventFindi
     let outcome = survey.explain(&field.releases(), effort);
     let (found, fitted) = (outcome.as_ref().ok(), ranked(field, outcome.as_ref().ok()));
     let doubt = outcome.as_ref().map_or_else(|&doubt| Some(doubt), |own| own.likeliest.err());
-    let unknown = found.filter(|_| doubt != Some(Doubt::NoPlume)).map(
+    let unknown = found.filter(|_| !matches!(doubt, Some(Doubt::NoPlume | Doubt::Everywhere))).map(
         |Finding { suspect, needs_suspect, .. }| {
             let [latitude, longitude] =
                 place_of(field, suspect.release.spot.east, suspect.release.spot.north);

@@ -28,7 +28,7 @@ pub const REACH: f64 = 20_000.0;
 /// Metres, for a station that states none.
 const USUAL_INLET: f64 = 2.0;
 /// What the sensors read in this time before shows their offsets.
-const BEFORE: Millis = 2 * DAY;
+const BEFORE: Millis = 7 * DAY;
 const STEP_MINUTES: [Millis; 6] = [1, 5, 10, 15, 30, 60];
 
 pub struct Field {
@@ -48,6 +48,11 @@ pub struct Field {
 pub fn check_gas(quantity: &Quantity) -> Result<(), Invalid> {
     let wrong = || Invalid(format!("{quantity} has no source; choose a gas"));
     quantity.is_pollutant().then_some(()).ok_or_else(wrong)
+}
+
+pub fn check_weighable(gas: &Quantity) -> Result<(), Invalid> {
+    gas.check_unit(Unit::MilligramsPerM3)
+        .map_err(|_| Invalid(format!("{gas} has no known mass, so it has no tonnes")))
 }
 
 impl Field {
@@ -96,7 +101,7 @@ impl Field {
             let all = if steps.start == 0 {
                 &before[..]
             } else {
-                &own[steps.start.saturating_sub(48)..steps.start]
+                &own[steps.start.saturating_sub((BEFORE / HOUR) as usize)..steps.start]
             };
             all.iter().map(grams).collect()
         };

@@ -99,6 +99,7 @@ pub fn forecast(
     });
     let cannot_tell = said.as_ref().err().map(|doubt| match doubt {
         Doubt::TooShort => "A forecast needs four days of hourly means, from the last 120.",
+        Doubt::Unprecedented => "The last hour is far above all that it has learnt from.",
         Doubt::Stale => "There has been no valid reading for more than 6 hours.",
     });
     let recent = &means[means.len().saturating_sub(SHOWN_HOURS)..];

@@ -10,6 +10,9 @@ use crate::{App, Caller, Error, Result};
 /// Ten years of minutes.
 const MOST_STEPS: usize = 5_300_000;
 
+/// No sensor means such a value, and its square would overflow.
+const WILDEST: f64 = 1e15;
+
 /// Steps of an hour or less, on the site's clock.
 #[derive(Debug, Clone, Copy)]
 pub struct Steps {
@@ -70,7 +73,11 @@ impl Sink<Aggregated> for Rows {
         }
         let row = rows.last_mut().expect("it has just been added");
         for (column, values) in row.columns.iter_mut().zip(&buckets.columns) {
-            steps.places(buckets).zip(values).for_each(|(at, &value)| column[at] = value);
+            steps
+                .places(buckets)
+                .zip(values)
+                .filter(|own| own.1.abs() < WILDEST)
+                .for_each(|(at, &value)| column[at] = value);
         }
     }
 }

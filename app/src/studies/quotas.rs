@@ -31,6 +31,8 @@ pub struct SourceQuota {
     pub name: String,
     pub zone: Option<String>,
     pub quota: Option<f64>,
+    /// What its permit fixes. The `quota` is less if the permits do not fit the capacity.
+    pub permitted: Option<f64>,
     /// For this year.
     pub declared: Option<f64>,
     pub declared_standing: Standing,
@@ -105,6 +107,7 @@ impl App {
                 name: entry.name.clone(),
                 zone: entry.zone.clone(),
                 quota,
+                permitted: entry.quotas.get(gas).copied(),
                 declared,
                 declared_standing: Standing::below(
                     declared.map(|own| Estimate::within(own, 1.0)),

@@ -7,7 +7,7 @@ use model::{
     Millis,
     time::{DAY, HOUR},
 };
-use query::{Aggregated, Series, Sink, Statistic};
+use query::{Aggregated, Ingredient, Series, Sink, Statistic};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -39,7 +39,7 @@ pub struct TargetProgress {
     pub year_end: Option<Estimate>,
     pub standing: Standing,
     pub cannot_tell: Option<String>,
-    /// The share of the year's hours so far that have readings. Null for emissions.
+    /// The share of its stations' data that the year has so far. Null for emissions.
     pub known: Option<f64>,
     /// Times, each with what `so_far` was then.
     pub course: Vec<(i64, f64)>,
@@ -70,13 +70,18 @@ struct Hours {
 impl Sink<Aggregated> for Hours {
     fn add(&mut self, series: &Series, buckets: &Aggregated) {
         let is_comparable = series.unit == self.target.unit();
+        let mut covered = 0;
         for (at, hour) in self.steps.places(buckets).enumerate() {
-            let (own, mean, coverage) =
-                (&mut self.all[hour], buckets.columns[0][at], buckets.columns[1][at]);
-            own.3 += coverage;
-            if is_comparable && coverage >= COMPLETE && mean.is_finite() {
-                *own = (own.0 + 1.0, own.1 + mean, own.2.max(mean), own.3);
+            let [mean, coverage, period] = [0, 1, 2].map(|own| buckets.columns[own][at]);
+            // A reading stands for its reporting period, where that is longer than an hour.
+            let end = (hour + (period / HOUR as f64).round().max(1.0) as usize).min(self.all.len());
+            for own in &mut self.all[hour.max(covered).min(end)..end] {
+                own.3 += coverage;
+                if is_comparable && coverage >= COMPLETE && mean.is_finite() {
+                    *own = (own.0 + 1.0, own.1 + mean, own.2.max(mean), own.3);
+                }
             }
+            covered = end;
         }
     }
 }
@@ -142,11 +147,21 @@ impl TargetProgress {
             ahead(&Vec::from_iter(days.map(|own| 24.0 * own.0 / own.1)), (in_year - count) / 24.0);
         let mut year_end = rest.map(|own| own.map(|rest| shown(sum + rest, in_year)));
         let is_missed = kind == TargetKind::ExceedanceHours && sum > goal;
+        let read_in_last = |count: usize| {
+            let last = &hours.all[hours.all.len().saturating_sub(count)..];
+            last.iter().map(|own| own.3).sum::<f64>() / (last.len() * stations).max(1) as f64
+        };
+        let (known, is_over) =
+            (read_in_last(this_year.len()).min(1.0), year.reached == year.period.end);
         let cause = match year_end {
             _ if is_missed => None,
             None => Some("A projection needs 7 complete days."),
-            Some(_) if year.reached == year.period.end && count < COMPLETE * in_year => {
+            Some(_) if kind == TargetKind::DataCapture => None,
+            Some(_) if is_over && known < COMPLETE => {
                 Some("The year has less than 75% of its data.")
+            }
+            Some(_) if !is_over && read_in_last(7 * 24) < COMPLETE => {
+                Some("Its stations gave less than 75% of their data in the last week.")
             }
             Some(_) => None,
         };
@@ -158,10 +173,7 @@ impl TargetProgress {
             }
             _ => Standing::below(year_end, Some(goal)),
         };
-        let read =
-            hours.all[hours.all.len() - this_year.len()..].iter().filter(|own| own.3 > 0.0).count();
-        let (so_far, known) =
-            (course.last().map(|own| own.1), Some(read as f64 / this_year.len().max(1) as f64));
+        let (so_far, known) = (course.last().map(|own| own.1), Some(known));
         Self { so_far, year_end, standing, known, course, ..Self::unknown(own, cause) }
     }
 
@@ -208,7 +220,19 @@ impl App {
         let steps = Steps::over(&self.settings().site.time_zone, &year.basis(), HOUR)?;
         let hours = Hours { steps, target, all: vec![(0.0, 0.0, f64::MIN, 0.0); steps.count] };
         let hours = self
-            .stepped(caller, selection, (steps, &[Statistic::Mean, Statistic::Coverage]), hours)
+            .stepped(
+                caller,
+                selection,
+                (
+                    steps,
+                    &[
+                        Statistic::Mean,
+                        Statistic::Coverage,
+                        Statistic::Ingredient(Ingredient::ReportingPeriod),
+                    ],
+                ),
+                hours,
+            )
             .await?;
         Ok(TargetProgress::of_hours(own, &hours, count, year))
     }

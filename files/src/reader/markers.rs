@@ -99,6 +99,7 @@ pub fn settle(
     for (own, found) in columns.iter().zip(&outliers) {
         let is_marker = |(number, count): &(f64, usize)| {
             USUAL_MARKERS.contains(number)
+                || *number % 100.0 == 0.0 && *count > 2
                 || !could_be_real(own, *number) && (*count > 1 || *number <= -99.0)
         };
         markers.extend(

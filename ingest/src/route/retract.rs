@@ -1,4 +1,4 @@
-//! Has each slot's owner take out readings that were filed by mistake.
+//! Has each slot's owner take out readings that were filed by mistake, or are too old.
 
 use std::{ops::Range, sync::Arc};
 
@@ -30,7 +30,8 @@ impl Request for Retract {
                 slots,
                 after,
             ));
-            if !matches!(done, Ok((_, Some(_)))) {
+            // Alarms outlive the readings that are too old to keep.
+            if !matches!(done, Ok((_, Some(_)))) && !matches!(what, Retraction::Before(_)) {
                 tenure.watcher.reconsider(slots, period);
             }
             done

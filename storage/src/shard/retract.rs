@@ -1,4 +1,4 @@
-//! Takes out readings that were filed by mistake, which frees their identities.
+//! Takes out readings that were filed by mistake or are too old, which frees their identities.
 //!
 //! Each station's chunks and its list of series change in one transaction.
 
@@ -34,6 +34,8 @@ pub enum Retraction {
     /// Just these of one station, each series in time order. One that another source has stored
     /// in such a reading's place stays.
     Readings(StationId, Vec<(Quantity, Vec<(Millis, SourceId)>)>),
+    /// All that is older than the site keeps.
+    Before(Millis),
 }
 
 impl Retraction {
@@ -45,6 +47,7 @@ impl Retraction {
         let points = column.points.iter().copied();
         match self {
             Self::Source(source) => points.filter(|point| point.source != *source).collect(),
+            Self::Before(time) => points.filter(|point| point.time >= *time).collect(),
             Self::Readings(_, series) => {
                 let own = series.iter().find(|own| own.0 == *column.quantity);
                 let listed = own.map_or(&[][..], |own| &own.1);

@@ -4,6 +4,7 @@ mod access;
 mod account;
 mod cluster;
 mod messages;
+mod retention;
 mod site;
 
 use app::App;
@@ -12,6 +13,7 @@ use axum::{Router, routing::get};
 pub fn routes() -> Router<App> {
     Router::new()
         .route("/site", get(site::page))
+        .route("/retention", get(retention::page))
         .route("/people", get(access::people))
         .route("/tokens", get(access::tokens))
         .route("/audit", get(access::audit))

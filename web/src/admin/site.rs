@@ -77,6 +77,6 @@ pub async fn page(v: View) -> PageResult {
     v.caller.require(Permission::Equip)?;
     let is_administrator = v.may(Permission::Administer);
     let content = html! { @if is_administrator { (settings(&v)) } (plan(&v)?) @if is_administrator { (public_page(&v).await?) } };
-    let tools = html! { @if is_administrator { a.button href="/api/v1/backup" download { (v.t("Download a backup")) } } };
+    let tools = html! { @if is_administrator { a.button href="/retention" { (v.t("Retention")) } a.button href="/api/v1/backup" download { (v.t("Download a backup")) } } };
     Ok(Page::new(&v, v.t("Site")).tools(tools).render(content).await)
 }

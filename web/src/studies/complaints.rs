@@ -97,7 +97,7 @@ fn results(v: &View, found: &ComplaintFinding) -> PageResult {
             }
         }
         (evidence(v, found))
-        (v.table(&["Source", "#Distance", "#Time upwind", "#Estimated rate", "#Modelled at the place"], candidates, "No sources have been entered."))
+        (v.table(&["Emission source", "#Distance", "#Time upwind", "#Estimated rate", "#Modelled at the place"], candidates, "No sources have been entered."))
         (v.table(&["Station upwind", "#Distance", "#Mean", "#Highest", "State"], stations, "No working station stood upwind of the place."))
         (assumptions(v, &found.event.assumptions))
     })
@@ -116,7 +116,7 @@ pub async fn page(v: View) -> PageResult {
         )
     });
     let content = html! {
-        div.stack.report { (v.or_error(found.map_err(Into::into).and_then(|own| results(&v, &own)))) }
+        div.stack.report.study { (v.or_error(found.map_err(Into::into).and_then(|own| results(&v, &own)))) }
         @if v.may(Permission::Acknowledge) { div.screen-only { (v.drawer("Change the complaint…", form(&v, &id, Some(&complaint)).await?)) } }
     };
     let tools = html! {

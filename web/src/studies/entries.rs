@@ -110,7 +110,7 @@ pub async fn target(v: View) -> PageResult {
         (v.field("Quantity", "quantity").quantities(&v.quantities().await?, Some(own.map_or(&Quantity::H2S, |own| &own.quantity))).required())
         (v.field("Goal", "goal").number(own.map(|own| own.goal)).required())
         (v.field("Level", "level").number(own.and_then(|own| own.level)).when("kind=exceedance_hours"))
-        (v.field("Unit", "unit").units(own.and_then(|own| own.unit)).hint("The default").when("kind=mean exceedance_hours"))
+        (v.field("Unit", "unit").units(Some(own.map_or(model::Unit::Ppm, Target::unit))).hint("The default").when("kind=mean exceedance_hours"))
         (v.field("Year", "year").number(own.and_then(|own| own.year)).hint("Every year"))
         (v.field("Stations", "stations").stations(own.into_iter().flat_map(|own| &own.stations)).hint("All stations").when(of_stations))
         (v.field("Groups", "groups").chips(own.into_iter().flat_map(|own| &own.groups)).suggest("groups").when(of_stations))

@@ -68,7 +68,7 @@ pub fn results(v: &View, found: &EventFinding) -> PageResult {
                 p.muted { (v.f("Means above the background, in {}.", &[&found.unit.symbol()])) }
             }
         }
-        (v.table(&["Source", "#Share of the gas", "#Estimated rate", "#In an hour", "Evidence"], sources, "No sources have been entered."))
+        (v.table(&["Emission source", "#Share of the gas", "#Estimated rate", "#In an hour", "Evidence"], sources, "No sources have been entered."))
         (assumptions(v, &found.assumptions))
     })
 }

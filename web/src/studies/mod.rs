@@ -34,11 +34,12 @@ pub fn routes() -> Router<App> {
 }
 
 pub fn finding(v: &View, finding: &Finding) -> PageResult {
-    match finding {
-        Finding::Event(own) => event::results(v, own),
-        Finding::Quotas(own) => Ok(quotas::results(v, own)),
-        Finding::Targets(own) => Ok(targets::results(v, own)),
-    }
+    let results = match finding {
+        Finding::Event(own) => event::results(v, own)?,
+        Finding::Quotas(own) => quotas::results(v, own),
+        Finding::Targets(own) => targets::results(v, own),
+    };
+    Ok(html! { div.stack.study { (results) } })
 }
 
 /// Its finding or, if that takes long, the offer of a job.

@@ -82,7 +82,7 @@ fn sources(v: &View, found: &Quotas) -> Markup {
     let rows = found.sources.iter().map(|own| html! {
         tr {
             td.lead { (editable(v, "/source", &own.id, &own.name)) }
-            td.number { (tonnes(own.quota)) }
+            td.number { (tonnes(own.quota)) @if own.permitted > own.quota { br; span.muted { (v.f("Its permit of {} does not fit", &[&tonnes(own.permitted)])) } } }
             td.number { @if own.declared_standing == Standing::OffTrack { (badge(Tone::Bad, v.t("Over"))) " " } (tonnes(own.declared)) }
             td.number { (estimate(v, own.so_far, "t")) }
             td.number { (estimate(v, own.year_end, "t")) }
@@ -91,7 +91,7 @@ fn sources(v: &View, found: &Quotas) -> Markup {
         }
     });
     html! {
-        (v.table(&["Source", "#Quota", "#Declared", "#Estimated so far", "#At the year's end", "Range", "State"], rows, "No sources have been entered."))
+        (v.table(&["Emission source", "#Quota", "#Declared", "#Estimated so far", "#At the year's end", "Range", "State"], rows, "No sources have been entered."))
         p.muted { (v.t("The bar is the estimate's 90% interval, the diamond what was declared, and the upright line the quota. A source that is too faint to tell from the others has no estimate.")) }
     }
 }

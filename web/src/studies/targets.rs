@@ -53,12 +53,12 @@ fn card(v: &View, year: &Targets, own: &TargetProgress) -> Markup {
             }
             p.muted { (terms) }
             dl.facts {
-                div { dt { (v.t("So far")) } dd { (rough(own.so_far.unwrap_or(f64::NAN), 3)) " " (unit) } }
+                div { dt { (v.t("So far")) } dd { (rough(own.so_far.unwrap_or(f64::NAN), 3)) @if own.so_far.is_some() { " " (unit) } } }
                 div { dt { (v.t("At the year's end")) } dd { (estimate(v, own.year_end, unit)) } }
-                @if let Some(known) = own.known { div { dt { (v.t("Hours with readings")) } dd { (percent(known)) } } }
+                @if let Some(known) = own.known { div { dt { (v.t("Data capture")) } dd { (percent(known)) } } }
             }
             @if let Some(cause) = &own.cannot_tell { p.muted { (v.t(cause)) } }
-            (plot.render(v, &terms))
+            @if !own.course.is_empty() { (plot.render(v, &terms)) }
         }
     }
 }
