@@ -64,7 +64,7 @@ fn enter_source(server: &Server, at: usize, more: Value) {
 
 #[test]
 fn a_leak_is_found_before_its_source_is_entered_and_named_after() {
-    let (server, period) = (Server::start(), START + 9 * HOUR..START + 12 * HOUR);
+    let (server, period) = (Server::start(), START + 9 * HOUR..START + 13 * HOUR);
     simulate(&server, &Site::new(5, 90).with_leak(30.0), &period, MINUTE);
     let event = |gas: &str| get(&server, &format!("event?quantity={gas}&{}", between(&period)));
     [0, 2, 3].into_iter().for_each(|at| enter_source(&server, at, json!({})));

@@ -42,7 +42,7 @@ def test_each_command_has_an_example_and_every_example_is_understood():
     texts = [text.partition("Example:")[2] for text in helps.values()]
     texts += re.findall(r"```sh.*?```", "".join(own.read_text() for own in PAGES), re.DOTALL)
     lines = re.findall(
-        r"(?:^|\| )\s*airshed ([^|>\n]+)", "\n".join(texts).replace("\\\n", ""), re.M
+        r"(?:^|\| )\s*airshed ([^|&>\n]+)", "\n".join(texts).replace("\\\n", ""), re.M
     )
     lines = [line for line in lines if "[" not in line and "$" not in line]
     assert len(lines) > 40

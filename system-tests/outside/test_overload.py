@@ -76,7 +76,7 @@ def test_what_is_too_large_is_refused_with_its_cause(server):
         (f"/api/v1/aggregates?step=1s&window=1y&{ages}", None, {}, "steps"),
         (f"/api/v1/compliance?limit=niosh-h2s-10min&{ages}", None, {}, "periods"),
         (f"/api/v1/roses?station=calm&quantity=h2s&step=1m&{ages}", None, {}, "steps"),
-        (f"/api/v1/event?quantity=h2s&{ages}", None, {}, "92 days"),
+        (f"/api/v1/event?quantity=h2s&{ages}", None, {}, "as a job"),
     ]
     wrong = []
     for path, body, headers, cause in cases:

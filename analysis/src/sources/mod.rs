@@ -13,11 +13,13 @@ pub use survey::{Slice, Survey};
 use crate::plume::Release;
 
 const FEWEST_STATIONS: usize = 3;
-const FEWEST_SLICES: usize = 2;
+const FEWEST_SLICES: usize = 4;
 /// Of the readings' variation. Plumes that explain less may be chance.
 pub const LEAST_EXPLAINED: f64 = 0.2;
 /// Of what the known sources leave unexplained. One more source always helps a little.
 const UNKNOWN_MUST_EXPLAIN: f64 = 0.35;
+/// Of the readings' variation. One more source can always make up for this much of the plume's own error.
+const MODEL_ERRORS_SHARE: f64 = 0.1;
 
 /// Why no source is named.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -67,7 +69,7 @@ impl Survey {
         let is_idle_guess =
             together.parts[known.len()].is_at_one_station && alone.explained >= LEAST_EXPLAINED;
         let needs_suspect = !is_idle_guess
-            && together.explained >= LEAST_EXPLAINED
+            && together.explained >= LEAST_EXPLAINED.max(alone.explained + MODEL_ERRORS_SHARE)
             && 1.0 - together.explained <= (1.0 - alone.explained) * (1.0 - UNKNOWN_MUST_EXPLAIN);
         let fit = if needs_suspect { together } else { alone };
         let top = fit.parts.iter().enumerate().max_by(|a, b| a.1.share.total_cmp(&b.1.share));

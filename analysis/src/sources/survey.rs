@@ -2,7 +2,7 @@
 
 use crate::{
     plume::{Air, LIGHTEST_WIND, Path, Release, Spot},
-    statistics::{median, quantile},
+    statistics::{mean, median, quantile},
 };
 
 /// A plume seldom covers a station for three quarters of the time, or that share of the stations.
@@ -14,7 +14,8 @@ const WIDEST_DRIFT: f64 = 4.5;
 pub struct Slice {
     /// Its number among all steps, which the calm ones have too.
     pub step: usize,
-    pub air: Air,
+    /// In each of its parts. A plume that swings is the mean of where it has been.
+    pub airs: Vec<Air>,
     /// For each station, in g/m³. NaN where it has none.
     pub readings: Vec<f64>,
 }
@@ -60,7 +61,9 @@ impl Survey {
         let (reporting, zeros) =
             ((0..stations.len()).filter(has_read).count(), zeros(&slices, before));
         let has_readings = |own: &Slice| own.readings.iter().any(|own| own.is_finite());
-        slices.retain(|own| own.air.speed >= LIGHTEST_WIND && has_readings(own));
+        slices.retain(|own| {
+            mean(own.airs.iter().map(|own| own.speed)) >= LIGHTEST_WIND && has_readings(own)
+        });
         let (mut samples, mut excess) = (Vec::new(), Vec::new());
         for (slice, own) in slices.iter().enumerate() {
             let above = || own.readings.iter().zip(&zeros).map(|(reading, zero)| reading - zero);
@@ -96,11 +99,12 @@ impl Survey {
     /// What 1 g/s would add to each sample, if the wind came from `veer` degrees further clockwise.
     pub fn plume(&self, release: &Release, veer: f64) -> Vec<f64> {
         let paths = Vec::from_iter(self.stations.iter().map(|own| Path::new(release, own)));
-        let veered =
-            |Slice { air, .. }: &Slice| Air { from: (air.from + veer).rem_euclid(360.0), ..*air };
-        let airs = Vec::from_iter(self.slices.iter().map(veered));
+        let veered = |air: &Air| Air { from: (air.from + veer).rem_euclid(360.0), ..*air };
+        let airs = Vec::from_iter(
+            self.slices.iter().map(|own| Vec::from_iter(own.airs.iter().map(veered))),
+        );
         let dilution = |&(slice, station): &(u32, u32)| {
-            paths[station as usize].dilution(&airs[slice as usize])
+            mean(airs[slice as usize].iter().map(|air| paths[station as usize].dilution(air)))
         };
         self.samples.iter().map(dilution).collect()
     }

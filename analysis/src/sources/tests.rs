@@ -33,7 +33,7 @@ fn survey(seed: u64, leaks: &[(Release, f64)], speed: f64, swing: f64) -> Survey
         });
         Slice {
             step: at.into(),
-            air: Air { from: (from + 350.0) % 360.0, ..air },
+            airs: vec![Air { from: (from + 350.0) % 360.0, ..air }],
             readings: readings.collect(),
         }
     }));

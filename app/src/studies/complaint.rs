@@ -96,7 +96,7 @@ impl Candidate {
 impl<'a> Scene<'a> {
     fn new(field: &'a Field, complaint: &Complaint, veer: f64) -> Self {
         let place = field.origin.spot(complaint.position(), NOSE_HEIGHT);
-        let airs = (0..field.steps.count)
+        let airs = (0..field.wind_steps.count)
             .filter_map(|at| field.air(at))
             .filter(|own| own.speed >= LIGHTEST_WIND);
         let airs =
@@ -139,7 +139,10 @@ impl<'a> Scene<'a> {
         (source, release, rate): (RankedSource, Release, Option<Estimate>),
     ) -> Candidate {
         let path = Path::new(&release, &self.place);
-        let dilution = self.airs.iter().map(|air| path.dilution(air)).fold(0.0, f64::max);
+        let parts = (self.field.steps.length / self.field.wind_steps.length) as usize;
+        let in_steps =
+            self.airs.chunks(parts).map(|own| mean(own.iter().map(|air| path.dilution(air))));
+        let dilution = in_steps.fold(0.0, f64::max);
         Candidate {
             source,
             metres: release.spot.metres_to(&self.place).round(),
@@ -217,7 +220,9 @@ impl<'a> Scene<'a> {
                 format!("Another source was upwind and giving off gas: {}.", own.source.name),
             );
         }
-        if 2 * self.airs.len() < self.field.steps.count {
+        if 2 * self.airs.len()
+            < (0..self.field.wind_steps.count).filter_map(|at| self.field.air(at)).count()
+        {
             note(false, "For most of the time the wind was too light to follow.".into());
         }
         all

@@ -26,7 +26,7 @@ use crate::{App, Caller, Position, Result, Time, compute};
 pub const LONGEST_AT_ONCE: Millis = DAY + HOUR;
 const LONGEST: Millis = 92 * DAY;
 /// Samples that the search for an unknown source looks at, for a request and for a job.
-const EFFORT: [usize; 2] = [4000, 60_000];
+const EFFORT: [usize; 2] = [2400, 60_000];
 /// Of the likeliest cell's chance. Cells with less are not listed.
 const FAINTEST_CELL: f64 = 0.02;
 
@@ -111,7 +111,9 @@ pub const ASSUMPTIONS: [&str; 4] = [
 fn in_words(doubt: Doubt) -> &'static str {
     match doubt {
         Doubt::TooFewStations => "Fewer than 3 stations that have a position read this gas then.",
-        Doubt::TooLittleWind => "The wind was too light for a plume, or was not read.",
+        Doubt::TooLittleWind => {
+            "It needs 4 readings or steps with a wind of 1 m/s or more. Try a longer period."
+        }
         Doubt::NoPlume => "No plume stands out in the readings.",
         Doubt::Everywhere => "All stations rose together, as when gas comes from far off the site.",
         Doubt::Ambiguous => "Several sources explain the readings equally well.",

@@ -9,10 +9,10 @@ use analysis::{
     wind::{Stability, sun_height},
 };
 use model::{
-    Invalid, Millis, Quantity, StationId, Unit,
+    Invalid, Millis, Quantity, StationId, Unit, Zone,
     time::{DAY, HOUR, MINUTE},
 };
-use query::{Selection, Statistic};
+use query::{Aggregated, Grouping, Selection, Series, Statistic, Step};
 
 use super::{
     Source,
@@ -40,7 +40,9 @@ pub struct Field {
     /// For each station, its mean in each step.
     pub readings: Vec<Vec<f64>>,
     before: Vec<Vec<f64>>,
+    /// In `wind_steps`, of which a step has a whole number.
     pub winds: Winds,
+    pub wind_steps: Steps,
     pub sources: Vec<(String, Arc<Source>)>,
     pub stability: Option<Stability>,
 }
@@ -74,10 +76,11 @@ impl Field {
         self.sources.iter().map(release).collect()
     }
 
+    /// In one of the `wind_steps`.
     pub fn air(&self, at: usize) -> Option<Air> {
         let (from, speed) = (self.winds.directions[at], self.winds.speeds[at]);
         let sun = sun_height(
-            self.steps.time(at) + self.steps.length / 2,
+            self.wind_steps.time(at) + self.wind_steps.length / 2,
             self.origin.latitude,
             self.origin.longitude,
         );
@@ -90,12 +93,11 @@ impl Field {
     /// Of some of the steps. It is in g/m³.
     pub fn survey(&self, steps: Range<usize>) -> Survey {
         let grams = |own: &f64| own / 1e3;
-        let slice = |step: usize| {
-            Some(Slice {
-                step,
-                air: self.air(step)?,
-                readings: self.readings.iter().map(|own| grams(&own[step])).collect(),
-            })
+        let parts = (self.steps.length / self.wind_steps.length) as usize;
+        let slice = |step: usize| Slice {
+            step,
+            airs: (step * parts..(step + 1) * parts).filter_map(|at| self.air(at)).collect(),
+            readings: self.readings.iter().map(|own| grams(&own[step])).collect(),
         };
         let earlier = |(before, own): (&Vec<f64>, &Vec<f64>)| {
             let all = if steps.start == 0 {
@@ -108,7 +110,7 @@ impl Field {
         let before = Vec::from_iter(self.before.iter().zip(&self.readings).map(earlier));
         Survey::new(
             self.stations.iter().map(|own| self.spot(own)).collect(),
-            steps.clone().filter_map(slice).collect(),
+            steps.clone().map(slice).collect(),
             &before,
         )
     }
@@ -137,11 +139,22 @@ impl App {
         shortest: Millis,
     ) -> Result<Millis> {
         let mut longest = shortest as f64;
-        for selection in selections.into_iter().filter(|own| !own.stations.is_empty()) {
-            let series = self.series_of(caller, selection).await?;
-            let waits = self.longest_normal_waits(caller, &Vec::from_iter(&series)).await?;
-            longest =
-                longest.max(0.9 * median(waits.iter().map(|own| (own / MISSED_REPORTS) as f64)));
+        for selection in
+            selections.into_iter().filter(|own| shortest < HOUR && !own.stations.is_empty())
+        {
+            let counting = Grouping::new(Step::Whole, Zone::utc(), &[Statistic::Count]);
+            let counts = self
+                .all_aggregates(caller, &selection, &counting, Vec::<(Series, Aggregated)>::new())
+                .await?;
+            let waits = self
+                .longest_normal_waits(caller, &Vec::from_iter(counts.iter().map(|own| &own.0)))
+                .await?;
+            // A series with years of hourly files may report much more often now.
+            let length = (selection.period.end - selection.period.start) as f64;
+            let gaps = counts.iter().zip(waits).map(|(own, wait)| {
+                (length / own.1.columns[0][0]).min((wait / MISSED_REPORTS) as f64)
+            });
+            longest = longest.max(0.9 * median(gaps));
         }
         Ok(STEP_MINUTES
             .into_iter()
@@ -174,17 +187,23 @@ impl App {
         });
         let of_gas = self.select(ids, gas, Some(Unit::MilligramsPerM3));
         let of_wind = self.select(masts, &Quantity::WIND_DIRECTION, None);
-        let length = self.step_for(caller, [of_gas.clone(), of_wind.clone()], shortest).await?;
+        let within = |selection: Selection| Selection { period: period.clone(), ..selection };
+        let length =
+            self.step_for(caller, [of_gas.clone(), of_wind.clone()].map(within), shortest).await?;
         let zone = self.settings().site.time_zone.clone();
         let (steps, earlier) = (
             Steps::over(&zone, period, length)?,
             Steps::over(&zone, &(period.start - BEFORE..period.start - HOUR), HOUR)?,
         );
-        let within = |selection: Selection| Selection { period: period.clone(), ..selection };
+        let wind_steps = if length == 5 * MINUTE {
+            Steps { length: MINUTE, count: 5 * steps.count, ..steps }
+        } else {
+            steps
+        };
         let (mut rows, before, winds) = tokio::try_join!(
             self.rows(caller, within(of_gas.clone()), steps, &[Statistic::Mean]),
             self.rows(caller, of_gas, earlier, &[Statistic::Mean]),
-            self.winds(caller, within(of_wind), steps),
+            self.winds(caller, within(of_wind), wind_steps),
         )?;
         let mut units = rows.iter().map(|own| own.series.unit);
         let unit = units
@@ -213,6 +232,7 @@ impl App {
             before: rows.iter().map(earlier).collect(),
             readings: rows.into_iter().map(|mut own| own.columns.remove(0)).collect(),
             winds,
+            wind_steps,
             sources,
             stability: None,
         })
