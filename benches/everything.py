@@ -2,7 +2,7 @@
 
     AIRSHED_BINARY=target/release/airshed target/python/bin/python benches/everything.py [SEED]
 
-Writes have their own benchmarks. A site has two years of hourly readings, and then a week of minutes.
+Writes have their own benchmarks. A site has two years of hours, and then a week of minutes.
 """
 
 import math

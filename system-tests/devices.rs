@@ -243,10 +243,9 @@ fn hj212_stores_one_kind_of_record_and_answers_only_its_own_devices() {
     };
     let hourly = b"##0185QN=20240115090000002;ST=27;CN=2061;PW=123456;MN=010000A8900016F000169DC0;Flag=7;PNUM=2;PNO=2;CP=&&DataTime=20240115080000;a24088-Min=0.81,a24088-Avg=1.20,a24088-Max=2.05,a24088-Flag=N&&B381\r\n";
     let mut station = std::net::TcpStream::connect(&address).unwrap();
-    for piece in [&record("wrong", 9.0)[..], hourly, &record("123456", 1.5), &record("123456", 1.5)]
-        .concat()
-        .chunks(50)
-    {
+    // The first hourly record is not acknowledged, since it might be all that the device sends.
+    let good = record("123456", 1.5);
+    for piece in [&record("wrong", 9.0)[..], hourly, &good, hourly, &good].concat().chunks(50) {
         station.write_all(piece).unwrap();
     }
     let replies = Vec::from_iter(
@@ -254,7 +253,7 @@ fn hj212_stores_one_kind_of_record_and_answers_only_its_own_devices() {
     );
     assert_eq!(
         replies,
-        ["20240115090000002", "20260101080000007", "20260101080000007"]
+        ["20260101080000007", "20240115090000002", "20260101080000007"]
             .map(|id| format!("QN={id};ST=91;CN=9014"))
     );
     gateway.says("its password is wrong");

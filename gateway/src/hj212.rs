@@ -24,8 +24,6 @@ use crate::{
 const FIRST_PACKET_WITHIN: Duration = Duration::from_secs(2 * 3600);
 const NEXT_PACKET_WITHIN: Duration = Duration::from_secs(26 * 3600);
 const SEND_WITHIN: Duration = Duration::from_secs(30);
-/// So many records of other kinds in a row suggest that the wrong kind was chosen.
-const OTHER_RECORDS: u32 = 3;
 
 pub struct Listener {
     pub address: SocketAddr,
@@ -55,7 +53,7 @@ impl Listener {
 
 async fn session(mut stream: TcpStream, shared: Arc<Shared>) -> Result<(), String> {
     let (mut packets, mut buffer) = (Packets::default(), vec![0; 4096]);
-    let (mut deadline, mut other_records) = (Instant::now() + FIRST_PACKET_WITHIN, Some(0));
+    let (mut deadline, mut has_chosen_kind) = (Instant::now() + FIRST_PACKET_WITHIN, false);
     loop {
         let read =
             timeout_at(deadline, stream.read(&mut buffer)).await.map_err(|_| "it fell silent")?;
@@ -66,7 +64,7 @@ async fn session(mut stream: TcpStream, shared: Arc<Shared>) -> Result<(), Strin
         let (mut decoded, mut readings, mut replies) =
             (Decoded::default(), Taken::default(), Vec::new());
         for packet in packets.push(&buffer[..length], &mut decoded) {
-            match shared.take(&packet, &mut other_records, &mut readings) {
+            match shared.take(&packet, &mut has_chosen_kind, &mut readings) {
                 Ok(()) => {
                     replies.extend(packet.reply().unwrap_or_default());
                     deadline = Instant::now() + NEXT_PACKET_WITHIN;
@@ -86,11 +84,10 @@ async fn session(mut stream: TcpStream, shared: Arc<Shared>) -> Result<(), Strin
 }
 
 impl Shared {
-    /// `other_records` counts until the connection brings one of the chosen kind.
     fn take(
         &self,
         packet: &Packet,
-        other_records: &mut Option<u32>,
+        has_chosen_kind: &mut bool,
         readings: &mut Taken,
     ) -> Result<(), &'static str> {
         let device = self.devices.get(packet.device()).ok_or("no [[hj212.device]] has this id")?;
@@ -99,14 +96,12 @@ impl Shared {
         }
         let Some(record) = packet.record() else { return Ok(()) };
         if record != device.record {
-            *other_records = other_records.map(|count| count + 1);
-            if other_records.is_some_and(|count| count >= OTHER_RECORDS) {
-                let (id, chosen) = (quoted(packet.device()), device.record);
-                self.problems.report(format_args!("{id} sends {record:?} records, but only {chosen:?} ones are stored; check `record`"));
-            }
-            return Ok(());
+            // They repeat the chosen ones. A device that sends nothing else must keep its data.
+            return has_chosen_kind
+                .then_some(())
+                .ok_or("its kind of record is not the one that is stored; check `record`");
         }
-        *other_records = None;
+        *has_chosen_kind = true;
         let mut decoded = Decoded::default();
         let is_readable = packet.decode(&device.profile, &mut decoded);
         self.problems.report_all(decoded.problems);
