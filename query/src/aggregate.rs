@@ -105,6 +105,8 @@ pub(crate) async fn fixed(
     let hours_will_do = grouping.step.keeps_hours_whole(&grouping.zone, &selection.period)
         && !grouping.has_percentile()
         && !wants(Statistic::OverRange);
+    let only_counts =
+        grouping.statistics.iter().all(|own| matches!(own, Statistic::Count | Statistic::Coverage));
     let mut walk = Walk::new(source, selection, page.start.as_ref());
     let mut buckets = Buckets::new(grouping.step, &grouping.zone);
     let (mut scratch, mut room) = (Scratch::default(), page.rows);
@@ -113,6 +115,7 @@ pub(crate) async fn fixed(
     while let Some((info, period)) = walk.next() {
         let (series, converter) = Converter::new(selection, &info);
         let (kind, partner) = match &info.quantity {
+            _ if only_counts => (Kind::Amount, None),
             q if *q == Quantity::WIND_SPEED => (Kind::WindSpeed, Some(Quantity::WIND_DIRECTION)),
             q if *q == Quantity::WIND_DIRECTION => {
                 (Kind::WindDirection, Some(Quantity::WIND_SPEED))

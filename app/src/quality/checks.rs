@@ -7,6 +7,7 @@ use std::{
 };
 
 use analysis::checks::{self, Check, Day, Finding};
+use futures_util::future::try_join_all;
 use model::{
     Flag, Millis, Point, Quantity, StationId, Zone,
     time::{self, DAY, HOUR},
@@ -221,18 +222,27 @@ impl App {
                 "the checks take a year at most; give a later `from`".into(),
             ));
         }
-        let measured =
-            self.newest(caller, selection.clone()).await?.into_iter().map(|own| own.0.quantity);
+        let series = self.series_of(caller, selection.clone()).await?;
+        let measured = series.iter().map(|own| own.quantity.clone());
         // A battery on its charger is meant to hold one value.
         let measured = BTreeSet::from_iter(measured.filter(|own| *own != Quantity::BATTERY));
         if measured.is_empty() {
             return Ok(Vec::new());
         }
         selection.quantities = measured.iter().cloned().collect();
-        let mut found = self.check_readings(caller, &selection).await?;
-        for quantity in measured.into_iter().filter(|own| checks::tolerance(own).is_some()) {
-            found.extend(self.check_days(caller, &selection, quantity).await?);
-        }
+        // A share of the stations for each core.
+        let stations =
+            Vec::from_iter(BTreeSet::from_iter(series.into_iter().map(|own| own.station)));
+        let shares = stations.chunks(stations.len().div_ceil(ingest::seats() / 2));
+        let shares = Vec::from_iter(
+            shares.map(|own| Selection { stations: own.into(), ..selection.clone() }),
+        );
+        let by_days = measured.into_iter().filter(|own| checks::tolerance(own).is_some());
+        let (of_readings, of_days) = tokio::try_join!(
+            try_join_all(shares.iter().map(|own| self.check_readings(caller, own))),
+            try_join_all(by_days.map(|own| self.check_days(caller, &selection, own))),
+        )?;
+        let mut found = Vec::from_iter(of_readings.into_iter().chain(of_days).flatten());
         found.sort_by(|a, b| {
             (&a.0.station, &a.0.quantity, a.1.period.start).cmp(&(
                 &b.0.station,

@@ -209,14 +209,22 @@ impl App {
         let (stations, _seat, now) =
             (self.stations(caller)?, self.analysis_seat().await?, time::now());
         let period = now / DAY * DAY - Millis::from(days) * DAY..now;
-        let mut histories = self.histories(caller, &period).await?;
         let selection = Selection { period: period.start - 30 * DAY..now, ..self.select_all() };
         let daily = Grouping::new(Step::Days(1), Zone::utc(), &[Statistic::Coverage]);
-        let captures = self
-            .all_aggregates(caller, &selection, &daily, Captures(period.clone(), BTreeMap::new()))
-            .await?;
-        let suggestions =
-            self.run_checks(caller, Selection { period: now - RECENT..now, ..selection }).await?;
+        let (mut histories, captures, suggestions) =
+            tokio::try_join!(
+                Box::pin(self.histories(caller, &period)),
+                Box::pin(self.all_aggregates(
+                    caller,
+                    &selection,
+                    &daily,
+                    Captures(period.clone(), BTreeMap::new())
+                )),
+                Box::pin(self.run_checks(
+                    caller,
+                    Selection { period: now - RECENT..now, ..selection.clone() }
+                )),
+            )?;
         let (register, settings) = (self.register(), self.settings());
         let calibrated = last_calibrations(&register, now);
 
