@@ -67,9 +67,6 @@ async fn main() {
     if wanted("calibrations") {
         quality::a_year_under_calibrations().await;
     }
-    if wanted("health") {
-        quality::health_of_small_and_large_sites().await;
-    }
     if wanted("rules") {
         alarms::ingest_under_many_rules().await;
     }

@@ -90,21 +90,3 @@ async fn time_each(server: &Server, queries: &[String]) {
     }
     println!("peak memory {:.0} MB", server.process.peak_megabytes());
 }
-
-pub async fn health_of_small_and_large_sites() {
-    for stations in [180, 1800] {
-        let (_, server, _) = site_with_history(22, stations, 21).await;
-        println!("{stations} stations");
-        time_each(
-            &server,
-            &["fleet", "checks", "compliance?limit=who-h2s-30min"].map(String::from),
-        )
-        .await;
-        let (mut connection, mut timings) = (Connection::to(server.port).await, Timings::default());
-        let swap = json!({"installs": [
-            {"device": "a", "station": "s002", "sends_as": "s001", "from": now() - 20 * DAY},
-            {"device": "b", "station": "s001", "sends_as": "s002", "from": now() - 20 * DAY}]});
-        timings.time(connection.call("POST", "/api/v1/installs", swap)).await;
-        println!("two stations swapped 20 days ago: {:.0} ms", timings.0[0]);
-    }
-}

@@ -69,9 +69,10 @@ def cluster(tmp_path_factory):
 
 
 def test_the_api_tests_pass_on_a_cluster(cluster):
-    suites = ["writing::", "reading::", "aggregates::", "field::", "management::", "access::every"]
+    suites = ["writing::", "reading::", "aggregates::", "field::", "management::", "routes::"]
     suites += ["files::", "calibration::", "installs::", "limits::", "people::", "meaning::"]
-    suites += ["alarms::", "notices::", "phone::", "jobs::", "reports::"]
+    suites += ["alarms::", "notices::", "phone::", "jobs::", "reports::", "studies::"]
+    suites += ["upkeep::retention"]
     command = ["cargo", "test", "--locked", "--test", "system", "--", *suites]
     environment = {**os.environ, "AIRSHED_TEST_CLUSTER": str(cluster.data)}
     done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)

@@ -48,7 +48,9 @@ impl File {
             .auto_vacuum(SqliteAutoVacuum::Incremental)
             .journal_mode(SqliteJournalMode::Wal)
             .synchronous(SqliteSynchronous::Full)
-            .pragma("journal_size_limit", "8388608");
+            .pragma("journal_size_limit", "8388608")
+            // Jobs' files pass through the catalog, and a large checkpoint would hold up the readings' syncs.
+            .pragma("wal_autocheckpoint", if name == crate::catalog::FILE { "64" } else { "1000" });
         let pool = |size| {
             SqlitePoolOptions::new()
                 .max_connections(size)
