@@ -31,7 +31,7 @@ impl Gauges {
         self.one(name, help, things.count() as f64);
     }
 
-    fn of_cluster(&self, status: &ClusterStatus) {
+    fn of_cluster(&self, status: &ClusterStatus, is_clustered: bool) {
         self.count("nodes", "Live nodes.", status.nodes.iter());
         self.count(
             "warnings",
@@ -45,9 +45,9 @@ impl Gauges {
         );
         self.each(
             "readings_per_minute",
-            "Readings taken in lately.",
+            "Readings that a cluster's node has taken in lately.",
             &["node"],
-            status.nodes.iter().map(|own| (&own.id, own.load as f64)),
+            status.nodes.iter().filter(|_| is_clustered).map(|own| (&own.id, own.load as f64)),
         );
         let shards = || status.shards.iter();
         self.each(
@@ -124,7 +124,7 @@ pub async fn metrics(Call(app, caller): Call) -> Result<String, ApiError> {
         gauges.one("disk_free_bytes", "Room on the data folder's disk.", bytes as f64);
     }
     if let Ok(status) = app.cluster_status(&caller).await {
-        gauges.of_cluster(&status);
+        gauges.of_cluster(&status, app.is_clustered());
     }
     let _what_came_in_time =
         tokio::time::timeout(std::time::Duration::from_secs(5), gauges.of_site(&app, &caller))

@@ -108,6 +108,9 @@ impl Lead {
         self.sorted_errors.clear();
         self.sorted_errors.extend(&self.errors);
         self.sorted_errors.sort_unstable_by(f64::total_cmp);
+        // The weights give the middle outcome, and the chances must agree with it.
+        let middle = self.sorted_errors[self.sorted_errors.len() / 2];
+        self.sorted_errors.iter_mut().for_each(|own| *own -= middle);
     }
 
     /// The share of its past errors that would take the value there. Never quite none, or all.

@@ -73,15 +73,15 @@ fn results(v: &View, found: &ComplaintFinding) -> PageResult {
     let answer = html! { @if let Some(own) = found.candidates.first() { b { (v.f("Most likely: {}.", &[&name(v, &own.source)])) } } };
     let candidates = found.candidates.iter().map(|own| html! {
         tr.faded[own.upwind_share == 0.0] {
-            td.lead { (name(v, &own.source)) } td.number { (own.metres) " m" } td.number { (percent(own.upwind_share)) }
-            td.number { (estimate(v, own.source.grams_per_second, "g/s")) }
-            td.number { (estimate(v, own.concentration.filter(|_| own.upwind_share > 0.0), unit.symbol())) }
+            td.lead { (name(v, &own.source)) } td.number { (own.metres) " m" } td.number data-label=(v.t("Time upwind")) { (percent(own.upwind_share)) }
+            td.number data-label=(v.t("Estimated rate")) { (estimate(v, own.source.grams_per_second, "g/s")) }
+            td.number data-label=(v.t("Modelled at the place")) { (estimate(v, own.concentration.filter(|_| own.upwind_share > 0.0), unit.symbol())) }
         }
     });
     let stations = found.upwind_stations.iter().map(|own| html! {
         tr {
             td { (v.station_link(&own.station)) } td.number { (own.metres) " m" }
-            @for value in [own.mean, own.highest] { td.number { (rough(value, 2)) " " (unit.symbol()) } }
+            @for (name, value) in [("Mean", own.mean), ("Highest", own.highest)] { td.number data-label=(v.t(name)) { (rough(value, 2)) " " (unit.symbol()) } }
             td { @if own.is_raised { (badge(Tone::Warning, v.t("Above the rest"))) } @else { (v.t("Like the rest")) } }
         }
     });
@@ -116,7 +116,7 @@ pub async fn page(v: View) -> PageResult {
         )
     });
     let content = html! {
-        div.stack.report.study { (v.or_error(found.map_err(Into::into).and_then(|own| results(&v, &own)))) }
+        div.stack.stacked.report.study { (v.or_error(found.map_err(Into::into).and_then(|own| results(&v, &own)))) }
         @if v.may(Permission::Acknowledge) { div.screen-only { (v.drawer("Change the complaint…", form(&v, &id, Some(&complaint)).await?)) } }
     };
     let tools = html! {

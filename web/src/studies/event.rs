@@ -42,9 +42,9 @@ pub fn results(v: &View, found: &EventFinding) -> PageResult {
         html! {
             tr.faded[own.share == 0.0] {
                 td.lead { (name(v, own)) }
-                td.number { (if own.share > 0.0 { percent(own.share) } else { NOTHING.into() }) }
-                td.number { (estimate(v, own.grams_per_second, "g/s")) }
-                td.number { (estimate(v, own.grams_per_second.map(|own| own.times(3.6)), "kg/h")) }
+                td.number data-label=(v.t("Share of the gas")) { (if own.share > 0.0 { percent(own.share) } else { NOTHING.into() }) }
+                td.number data-label=(v.t("Estimated rate")) { (estimate(v, own.grams_per_second, "g/s")) }
+                td.number data-label=(v.t("In an hour")) { (estimate(v, own.grams_per_second.map(|own| own.times(3.6)), "kg/h")) }
                 td { (v.t(match own.share {
                     0.0 => "The readings do not call for it",
                     _ if own.is_needed => "No other source can stand in for it",
@@ -54,7 +54,7 @@ pub fn results(v: &View, found: &EventFinding) -> PageResult {
         }
     });
     let stations = found.stations.iter().take(LISTED_STATIONS).map(|own| html! {
-        tr { td { (v.station_link(&own.station)) } @for value in [own.measured, own.modelled] { td.number { (rough(value, 2)) } } }
+        tr { td { (v.station_link(&own.station)) } @for (name, value) in [("Measured", own.measured), ("Modelled", own.modelled)] { td.number data-label=(v.t(name)) { (rough(value, 2)) } } }
     });
     let about_fit = v.f("Of the readings' variation. {} of the time had enough wind, and it was turned by {}° to fit.", &[&percent(found.usable), &found.veer]);
     Ok(html! {

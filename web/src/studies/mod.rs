@@ -39,7 +39,7 @@ pub fn finding(v: &View, finding: &Finding) -> PageResult {
         Finding::Quotas(own) => quotas::results(v, own),
         Finding::Targets(own) => targets::results(v, own),
     };
-    Ok(html! { div.stack.study { (results) } })
+    Ok(html! { div.stack.stacked.study { (results) } })
 }
 
 /// Its finding or, if that takes long, the offer of a job.

@@ -40,17 +40,17 @@ fn zones(v: &View, found: &Quotas) -> Markup {
     let rows = found.capacity.zones.iter().map(|own| html! {
         tr {
             td.lead { (editable(v, "/zone", &own.id, &own.zone.name)) }
-            td.number { (number(own.zone.area)) " km²" }
-            td.number { (own.annual_limit.map_or(NOTHING.into(), |own| format!("{} mg/m³", number(own)))) }
-            td.number { (estimate(v, own.background, "mg/m³")) br; span.muted { (v.f("{} days", &[&own.days.floor()])) } }
-            td.number {
+            td.number data-label=(v.t("Area")) { (number(own.zone.area)) " km²" }
+            td.number data-label=(v.t("Assumed annual limit")) { (own.annual_limit.map_or(NOTHING.into(), |own| format!("{} mg/m³", number(own)))) }
+            td.number data-label=(v.t("Background")) { (estimate(v, own.background, "mg/m³")) br; span.muted { (v.f("{} days", &[&own.days.floor()])) } }
+            td.number data-label=(v.t("A value")) {
                 (estimate(v, own.coefficient, ""))
                 @if let Some(speed) = own.wind_speed.filter(|_| own.zone.coefficient.is_none()) { br; span.muted { (rough(speed, 2)) " m/s × " (own.zone.mixing_height) " m" } }
             }
             @match &own.cannot_tell {
                 Some(cause) => td.muted colspan="2" { (v.t("Cannot tell.")) " " (v.t(cause)) },
                 None => {
-                    td.number {
+                    td.number data-label=(v.t("Capacity for a year")) {
                         b { (estimate(v, own.tonnes, "t")) } br;
                         @if own.tonnes.is_some_and(|own| own.value == 0.0) { (badge(Tone::Bad, v.t("None is left"))) }
                         @else { span.muted { (v.f("{} for low sources", &[&percent(own.zone.low_share)])) } }
@@ -82,10 +82,10 @@ fn sources(v: &View, found: &Quotas) -> Markup {
     let rows = found.sources.iter().map(|own| html! {
         tr {
             td.lead { (editable(v, "/source", &own.id, &own.name)) }
-            td.number { (tonnes(own.quota)) @if own.permitted > own.quota { br; span.muted { (v.f("Its permit of {} does not fit", &[&tonnes(own.permitted)])) } } }
-            td.number { @if own.declared_standing == Standing::OffTrack { (badge(Tone::Bad, v.t("Over"))) " " } (tonnes(own.declared)) }
-            td.number { (estimate(v, own.so_far, "t")) }
-            td.number { (estimate(v, own.year_end, "t")) }
+            td.number data-label=(v.t("Quota")) { (tonnes(own.quota)) @if own.permitted > own.quota { br; span.muted { (v.f("Its permit of {} does not fit", &[&tonnes(own.permitted)])) } } }
+            td.number data-label=(v.t("Declared")) { @if own.declared_standing == Standing::OffTrack { (badge(Tone::Bad, v.t("Over"))) " " } (tonnes(own.declared)) }
+            td.number data-label=(v.t("Estimated so far")) { (estimate(v, own.so_far, "t")) }
+            td.number data-label=(v.t("At the year's end")) { (estimate(v, own.year_end, "t")) }
             td { (gauge(own.year_end, own.declared, own.quota, most)) }
             td { (standing(v, own.standing)) }
         }
@@ -102,16 +102,16 @@ fn boundary(v: &View, found: &Quotas, cut: &Cut) -> Markup {
     let rows = found.boundary.iter().take(LISTED_STATIONS).map(|own| html! {
         tr {
             td.lead { (v.station_link(&own.station)) }
-            td.number { (rough(own.mean, 2)) " → " b { (rough(own.mean_after, 2)) } }
+            td.number data-label=(v.t("Mean, mg/m³")) { (rough(own.mean, 2)) " → " b { (rough(own.mean_after, 2)) } }
             td.number { @if own.mean > 0.0 { "−" (percent(1.0 - own.mean_after / own.mean)) } }
             td { (gauge(Some(app::Estimate { value: own.mean_after, low: own.mean_after, high: own.mean }), None, None, most)) }
-            td.number { (rough(own.highest_hour, 2)) " → " b { (rough(own.highest_hour_after, 2)) } }
+            td.number data-label=(v.t("Highest hour, mg/m³")) { (rough(own.highest_hour, 2)) " → " b { (rough(own.highest_hour_after, 2)) } }
         }
     });
     let source = found.sources.iter().find(|own| own.id == cut.source).map_or("", |own| &own.name);
     html! {
         h2.strong { (v.f("The boundary in {}, had {} given off {}% less", &[&found.capacity.year, &source, &cut.percent])) }
-        (v.table(&["Station", "#Mean, mg/m³", "#Change", "Range", "#Highest hour, mg/m³"], rows, "Cannot tell."))
+        (v.table(&["Station", "#Mean, mg/m³", "#Reduction", "Range", "#Highest hour, mg/m³"], rows, "Cannot tell."))
     }
 }
 
