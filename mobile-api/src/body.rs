@@ -23,6 +23,7 @@ use tokio::{
 pub const STALL: Duration = Duration::from_secs(30);
 const DISCARD_FOR: Duration = Duration::from_secs(5);
 const STEP: usize = 256 << 10;
+const SMALL: usize = 1 << 10;
 
 /// Follows the limit as the settings change.
 #[derive(Clone)]
@@ -126,8 +127,7 @@ impl Room {
         headers: &HeaderMap,
         stream: &mut BodyDataStream,
     ) -> app::Result<Received> {
-        let length = headers.get(header::CONTENT_LENGTH).and_then(|value| value.to_str().ok());
-        let length = length.and_then(|text| text.parse().ok()).unwrap_or(0);
+        let length = stated_length(headers);
         self.check(length)?;
         // The budget is spent on bytes that have come, so that promising a body takes none of it.
         let mut share = Share { budget: self.clone(), held: None };
@@ -140,6 +140,11 @@ impl Room {
         }
         Ok(Received { bytes: bytes.into(), share })
     }
+}
+
+fn stated_length(headers: &HeaderMap) -> usize {
+    let text = headers.get(header::CONTENT_LENGTH).and_then(|value| value.to_str().ok());
+    text.and_then(|text| text.parse().ok()).unwrap_or(0)
 }
 
 fn is_gzip(headers: &HeaderMap) -> app::Result<bool> {
@@ -169,6 +174,19 @@ fn inflate(compressed: &Received) -> app::Result<Received> {
             }
         }
     }
+}
+
+/// Clients send `{}` to routes that want nothing. A reply that came before it would end the
+/// connection, and with that their next request.
+pub async fn awaited_if_small(request: Request) -> app::Result<Request> {
+    if !(1..=SMALL).contains(&stated_length(request.headers())) {
+        return Ok(request);
+    }
+    let (head, body) = request.into_parts();
+    let bytes = axum::body::to_bytes(body, SMALL).await;
+    let bytes =
+        bytes.map_err(|cause| Error::Invalid(format!("the body was cut short: {cause}")))?;
+    Ok(Request::from_parts(head, bytes.into()))
 }
 
 /// Many clients send a whole body before they read. If nobody took it, they would see a broken

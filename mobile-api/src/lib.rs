@@ -196,7 +196,10 @@ async fn guard(State(app): State<App>, mut request: Request, next: Next) -> Resp
     match identify(&app, &request).await {
         Ok(caller) => {
             request.extensions_mut().insert(caller);
-            etag::tag(request, next).await
+            match body::awaited_if_small(request).await {
+                Ok(request) => etag::tag(request, next).await,
+                Err(error) => ApiError::from(error).into_response(),
+            }
         }
         Err(error) => {
             body::discard(request.into_body().into_data_stream());

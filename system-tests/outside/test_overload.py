@@ -109,6 +109,16 @@ def test_a_client_that_stalls_is_cut_off(server):
         assert [own.recv(100)[9:10] for own in stalled] == [b"4"] * len(routes)
 
 
+def test_a_body_that_is_not_needed_leaves_the_connection_open(server):
+    head = f"Host: x\r\nAuthorization: Bearer {TOKEN}\r\nContent-Length: 2\r\n\r\n"
+    with contextlib.ExitStack() as stack:
+        client = connect(server, stack)
+        client.sendall(f"POST /api/v1/channels/none/test HTTP/1.1\r\n{head}".encode())
+        time.sleep(0.3)
+        client.sendall(b"{}GET /health HTTP/1.1\r\nHost: x\r\nConnection: close\r\n\r\n")
+        assert client.makefile("rb").read().endswith(b"ok\n")
+
+
 def test_connections_past_the_limit_are_closed_at_once(server):
     with contextlib.ExitStack() as stack:
         crowd = [connect(server, stack) for _ in range(FILES + 100)]
