@@ -17,8 +17,9 @@ fn retention_shows_what_it_will_delete_and_spares_the_rest() {
     let alarms = |server: &Server| {
         server.json("/api/v1/alarms?rule=h2s-high&from=2000-01-01T00:00:00Z")["alarms"].clone()
     };
-    let alarm = eventually("the alarm", || {
-        Some(alarms(&server)).filter(|own| own[0]["cleared"].is_number())
+    let alarm = eventually("the alarm and its incident", || {
+        Some(alarms(&server))
+            .filter(|own| own[0]["cleared"].is_number() && own[0]["incident"].is_number())
     });
     let date = model::Zone::utc().local(old).date();
     let report = server
