@@ -9,9 +9,10 @@ use std::{
 };
 
 use firmware_sim::mqtt::{Endpoint, Message, deliver};
-use model::{Quantity, Unit};
+use model::{Quantity, Unit, time::DAY};
 use protocols::Sample;
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
+use reqwest::Method;
 use serde_json::json;
 
 use crate::harness::{Api, Process, START, Server, eventually, free_address, path, problem};
@@ -179,6 +180,32 @@ fn a_flipped_byte_is_found_named_and_never_served() {
     server.start_again();
     server.write_series("nh3", readings());
     assert_eq!(server.series("aggregates?station=north&step=1d")["count"], json!([400]));
+}
+
+#[test]
+fn a_scheduled_report_that_failed_is_issued_once_the_damage_is_mended() {
+    let (mut server, day) = (Server::start(), model::time::now() / DAY * DAY - 2 * DAY);
+    let line = |n: i64| format!("air,station=north nh3={} {}\n", n * n % 97, day / 1000 + n * 60);
+    server.write(String::from_iter((0..200).map(line)));
+    server.process.stop();
+    server.maintain(&["compact"]).unwrap();
+    flip(&server, b"\x01\x05north", 60);
+    server.start_again();
+    let date = model::Zone::utc().local(day).date();
+    let schedule = json!({"report": {"kind": "daily", "date": date}, "wait": "1d"});
+    server.send(Method::PUT, "/api/v1/schedules/mornings", schedule);
+    let problem = |api: &Api| api.json("/api/v1/schedules")["schedules"][0]["problem"].take();
+    eventually("the failure", || problem(&server).as_str()?.contains("north").then_some(()));
+
+    server.process.stop();
+    server.maintain(&["verify", "--repair"]).unwrap();
+    server.start_again();
+    let reports = eventually("the report", || {
+        let reports = server.json("/api/v1/reports")["reports"].take();
+        (reports[0].is_object() && problem(&server).is_null()).then_some(reports)
+    });
+    let of_day = reports.as_array().unwrap().iter().filter(|own| own["terms"]["from"] == day);
+    assert_eq!(of_day.count(), 1);
 }
 
 #[test]

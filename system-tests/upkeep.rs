@@ -40,7 +40,13 @@ fn retention_shows_what_it_will_delete_and_spares_the_rest() {
         server.json("/api/v1/audit").to_string().contains("deleted old readings").then_some(())
     });
     server.in_every_state(|api| assert_eq!(api.values("station=north"), [0.5]));
-    assert_eq!(alarms(&server), alarm);
+    // This has the whole record reviewed, and a clean stop waits for that.
+    let since = json!({"kind": "calibration", "station": "north", "quantity": "h2s", "from": old - DAY, "gain": 4, "offset": 0, "reason": "a late check"});
+    server.post("/api/v1/overlays", since);
+    server.write([line(young + HOUR, 3.0), line(young + 2 * HOUR, 0.0)].concat());
+    eventually("the later alarm", || alarms(&server)[1].is_object().then_some(()));
+    server.restart(true);
+    assert_eq!(alarms(&server)[1], alarm[0]);
     assert!(
         server
             .refusal(Method::POST, &format!("/api/v1/reports/{report}/revisions"), json!({}))

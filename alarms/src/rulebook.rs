@@ -21,6 +21,8 @@ pub struct Watch {
 pub struct Rulebook {
     /// The site's, for a series that was sent in several units.
     pub reference_temperature: f64,
+    /// Readings before this have been deleted, so they cannot disprove an alarm.
+    pub deleted_before: Option<Millis>,
     pub everywhere: Vec<Arc<Watch>>,
     pub by_station: HashMap<StationId, Vec<Arc<Watch>>>,
 }

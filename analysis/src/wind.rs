@@ -2,13 +2,57 @@
 
 use model::{
     Millis,
+    decimal::to_step,
     time::{DAY, HOUR},
 };
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::statistics::{mean, median};
+
 /// m/s
 pub const CALM: f64 = 0.5;
+
+/// Directions that leave less of a unit vector than this have no common one.
+const STEADY: f64 = 0.3;
+
+/// One wind for several masts or times, as it is shown.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, ToSchema)]
+pub struct MeanWind {
+    /// Degrees that it blows from. Null in a calm, or if it is not steady.
+    pub direction: Option<f64>,
+    /// m/s
+    pub speed: Option<f64>,
+}
+
+impl MeanWind {
+    /// The median, so that a sheltered mast cannot mislead.
+    pub fn of_masts(speeds: &[f64], directions: &[f64]) -> Self {
+        // Of an even number, between the middle two.
+        let middle = |all: Vec<f64>| {
+            (median(all.iter().copied()) - median(all.iter().map(|own| -own))) / 2.0
+        };
+        Self::by(middle, speeds, directions)
+    }
+
+    pub fn over_time(speeds: &[f64], directions: &[f64]) -> Self {
+        Self::by(mean, speeds, directions)
+    }
+
+    fn by(average: fn(Vec<f64>) -> f64, speeds: &[f64], directions: &[f64]) -> Self {
+        let of_known = |all: &[f64], part: &dyn Fn(f64) -> f64| {
+            average(all.iter().copied().filter(|own| own.is_finite()).map(part).collect())
+        };
+        let speed = Some(of_known(speeds, &|own| own)).filter(|own| own.is_finite());
+        let way =
+            [f64::sin, f64::cos].map(|part| of_known(directions, &|own| part(own.to_radians())));
+        let is_steady = way[0].hypot(way[1]) >= STEADY && speed.is_none_or(|own| own >= CALM);
+        Self {
+            direction: is_steady.then(|| bearing(way).round() % 360.0),
+            speed: speed.map(|own| to_step(own, 0.1)),
+        }
+    }
+}
 
 /// Pasquill's classes, from well mixed to still.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -79,6 +123,13 @@ mod tests {
     fn directions_spread_across_north() {
         assert_eq!(format!("{:.3}", spread(0.0, 10f64.to_radians().cos())), "10.008");
         assert_eq!([turn(350.0, 10.0), turn(10.0, 350.0)], [20.0, -20.0]);
+    }
+
+    #[test]
+    fn a_sheltered_mast_does_not_turn_the_wind() {
+        let wind = MeanWind::of_masts(&[3.0, 3.2, 0.1], &[0.0, 0.0, 110.0]);
+        assert_eq!((wind.direction, wind.speed), (Some(0.0), Some(3.0)));
+        assert_eq!(MeanWind::over_time(&[3.0], &[90.0, f64::NAN, 270.0]).direction, None);
     }
 
     #[test]

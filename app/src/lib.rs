@@ -46,6 +46,7 @@ pub use alarming::{
     AlarmQuery, AlarmRecord, Incident, NewSuppression, NewTrial, RuleRecord, Suppression, Trial,
     Wind,
 };
+pub use analysis::wind::MeanWind;
 pub use analysis::{statistics::Estimate, wind::Stability};
 pub use audit::AuditRecord;
 pub use backup::Download;
@@ -85,7 +86,7 @@ pub use reports::{
 pub use retention::{Doomed, NewRetention, Retention};
 pub use settings::{AlarmSettings, Limits, Notifications, Settings, Site};
 pub use site_plan::{Edges, MOST_PLAN_BYTES, SitePlan};
-pub use situation::{Boundary, Health, SiteWind, Status, bands};
+pub use situation::{Boundary, Health, Status, bands};
 pub use stations::{Station, StationDetails};
 use storage::{Catalog, DataFolder};
 pub use studies::{

@@ -10,7 +10,7 @@ mod reader;
 mod report;
 mod source;
 
-pub use options::{DateOrder, DecimalMark, Options, Pass, Repeats, Stamps};
+pub use options::{BelowLimit, DateOrder, DecimalMark, Options, Pass, Repeats, Stamps};
 pub use reader::{Contents, NO_STATION, Purpose, Reader, StationRow};
 pub use report::{ColumnNote, LineNote, Lines, Understanding};
 pub use source::{is_parquet, parquet_as_csv};

@@ -35,6 +35,10 @@ pub struct Options {
     /// A quality code that does not make a reading invalid. May repeat
     #[arg(long, value_name = "CODE", allow_hyphen_values = true)]
     pub valid: Vec<String>,
+    /// What a cell such as <0.5 stands for
+    #[arg(long, value_name = "WHAT")]
+    #[param(inline)]
+    pub below_limit: Option<BelowLimit>,
     /// For numbers such as 1,234
     #[arg(long, value_name = "MARK")]
     #[param(inline)]
@@ -83,6 +87,13 @@ macro_rules! choices {
 }
 
 choices! {
+    BelowLimit {
+        /// Half the limit, as is usual
+        Half,
+        Zero,
+        /// No value, which makes means too high
+        Skip
+    }
     DateOrder { Dmy, Mdy }
     DecimalMark { Point, Comma }
     Stamps { Start, End }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use app::{
-    Changes, DeliveryRecord, Health, Incident, PhoneRecord, PushSubscription, Site, SiteWind,
+    Changes, DeliveryRecord, Health, Incident, MeanWind, PhoneRecord, PushSubscription, Site,
     Status,
 };
 use axum::{Json, http::StatusCode};
@@ -44,7 +44,7 @@ pub struct Home {
     site: Site,
     me: Me,
     /// Null with no fresh reading of it.
-    wind: Option<SiteWind>,
+    wind: Option<MeanWind>,
     /// Those with an alarm that is not back to normal, the most pressing first.
     incidents: Vec<Incident>,
     /// Stretches of the boundary that the wind blows toward, with no working station. Each lists its

@@ -10,7 +10,7 @@ use analysis::{
     statistics::mean,
 };
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use files::{Contents, Options, Purpose};
+use files::{BelowLimit, Contents, Options, Purpose};
 use model::{
     Millis, Quantity, Unit, Zone, quoted,
     time::{HOUR, MINUTE, rfc3339, timestamp},
@@ -52,6 +52,8 @@ fn named_hours(path: &Path, options: &Options) -> Result<Hours> {
 
 /// Each is the mean of its minutes' means, as on the server.
 fn hours_of(path: &Path, options: &Options, only: Option<&String>) -> Result<Hours> {
+    let options =
+        &Options { below_limit: options.below_limit.or(Some(BelowLimit::Half)), ..options.clone() };
     let Contents::Readings(reader) = Contents::of(path, options, Purpose::Show)? else {
         bail!("it is a table of stations, not of readings");
     };

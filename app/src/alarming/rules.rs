@@ -106,6 +106,7 @@ impl App {
         };
         let mut book = Rulebook {
             reference_temperature: self.settings().site.reference_temperature,
+            deleted_before: register.records.retention.and_then(|own| own.deleted_before),
             ..Rulebook::default()
         };
         for (id, saved) in register.records.rules.iter().filter(|own| own.1.rule.enabled) {

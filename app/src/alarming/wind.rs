@@ -2,8 +2,8 @@
 
 use std::{collections::BTreeMap, ops::Range};
 
-use analysis::wind::{CALM, turn};
-use model::{Millis, Quantity, StationId, Unit, Zone, decimal::to_step, time::MINUTE};
+use analysis::wind::{MeanWind, turn};
+use model::{Millis, Quantity, StationId, Unit, Zone, time::MINUTE};
 use query::{Aggregated, Grouping, Selection, Series, Statistic, Step};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -18,7 +18,7 @@ const UPWIND_DEGREES: f64 = 30.0;
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Wind {
-    /// Degrees that it blew from, over 10 minutes at the nearest stations. Null in a calm.
+    /// Degrees that it blew from, over 10 minutes at the nearest stations. Null in a calm, or if they disagree.
     pub direction: Option<f64>,
     /// m/s
     pub speed: Option<f64>,
@@ -100,12 +100,8 @@ impl App {
         let speeds = self
             .means(caller, (vanes, &period), &Quantity::WIND_SPEED, Some(Unit::MetresPerSecond))
             .await?;
-        let speed =
-            Some(analysis::statistics::mean(speeds.into_values())).filter(|own| !own.is_nan());
-        let [east, north] =
-            [f64::sin, f64::cos].map(|part| degrees.iter().map(|own| part(own.to_radians())).sum());
-        let direction = Some(query::direction_of(east, north))
-            .filter(|own| !own.is_nan() && speed.is_none_or(|own| own >= CALM));
+        let MeanWind { direction, speed } =
+            MeanWind::of_masts(&Vec::from_iter(speeds.into_values()), &degrees);
 
         let is_upwind = |own: &&(Option<f64>, crate::Station)| {
             let off =
@@ -123,8 +119,6 @@ impl App {
             mean: means.get(&station.id).copied(),
             unit: first.unit,
         });
-        let (direction, speed) =
-            (direction.map(|own| own.round() % 360.0), speed.map(|own| to_step(own, 0.1)));
         Ok(Some(Wind { direction, speed, upwind: upwind.collect() }))
     }
 }

@@ -5,6 +5,9 @@
 mod differences;
 mod figures;
 mod issuing;
+mod mailing;
+mod merge;
+mod part;
 mod schedules;
 mod tables;
 mod terms;

@@ -15,6 +15,7 @@ use super::{NewReport, issuing::Purpose, terms::start_of};
 use crate::{App, Caller, Error, Permission, Result, Role, queue::Submission, register::Change};
 
 const MOST_SCHEDULES: usize = 200;
+const RETRY_AFTER: Millis = HOUR;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -42,8 +43,15 @@ pub struct ScheduleRecord {
     pub created: i64,
     /// The start of the next period to be issued.
     pub next: i64,
-    /// Why that could not be queued. It is tried again.
+    /// Why that could not be queued, or why an earlier one failed. It is tried again.
     pub problem: Option<String>,
+}
+
+impl ScheduleRecord {
+    /// Its jobs' tokens go on with the date, and for a later try with the job that failed.
+    fn token_start(&self) -> String {
+        format!("{} {} {:?} ", self.name, self.created, self.schedule.report.kind)
+    }
 }
 
 fn no_schedule(name: &str) -> Error {
@@ -119,11 +127,19 @@ impl App {
         .await
     }
 
+    async fn queue_period(&self, record: &ScheduleRecord, date: Date, token: &str) -> Result<()> {
+        let (schedule, caller) = (&record.schedule, Caller::internal(&record.owner, Role::Officer));
+        let report = NewReport { date: Some(date), ..schedule.report.clone() };
+        let terms = self.settle_report(&caller, report).await?;
+        let purpose = Purpose::Issue(schedule.channels.clone(), schedule.language);
+        let job = self.report_job(&caller, terms, purpose).await?;
+        let (token, priority) = (Some(record.token_start() + token), schedule.report.priority);
+        self.enqueue(&caller, Submission { token, priority, ..job }).await
+    }
+
     /// Returns the start of the period that is then next.
-    async fn queue_next(
-        &self,
-        ScheduleRecord { name, schedule, owner, created, next, .. }: &ScheduleRecord,
-    ) -> Result<Millis> {
+    async fn queue_next(&self, record: &ScheduleRecord) -> Result<Millis> {
+        let ScheduleRecord { schedule, next, .. } = record;
         let (zone, Some(step)) = (&self.settings().site.time_zone, schedule.report.kind.step())
         else {
             return Ok(*next);
@@ -133,27 +149,31 @@ impl App {
         if time::now() < period.end + schedule.wait.map_or(HOUR, |own| own.0) {
             return Ok(*next);
         }
-        let (caller, date): (_, Date) =
-            (Caller::internal(owner, Role::Officer), zone.local(period.start).date());
-        let terms = self
-            .settle_report(&caller, NewReport { date: Some(date), ..schedule.report.clone() })
-            .await?;
-        let job = self
-            .report_job(
-                &caller,
-                terms,
-                Purpose::Issue(schedule.channels.clone(), schedule.language),
-            )
-            .await?;
-        let token = Some(format!("{name} {created} {:?} {date}", schedule.report.kind));
-        self.enqueue(&caller, Submission { token, priority: schedule.report.priority, ..job })
-            .await
-            .map(|()| period.end)
+        let date = zone.local(period.start).date();
+        self.queue_period(record, date, &date.to_string()).await.map(|()| period.end)
+    }
+
+    /// Queues its failed reports again, after a while or a restart. Returns why one of them failed.
+    async fn retry_failed(&self, record: &ScheduleRecord) -> Result<Option<String>> {
+        let mut problem = None;
+        for (id, token, ended, cause) in self.catalog.failed_jobs().await? {
+            let rest = token.strip_prefix(&record.token_start());
+            let Some(date) = rest.and_then(|own| own.split(' ').next()?.parse().ok()) else {
+                continue;
+            };
+            if ended < self.started.max(time::now() - RETRY_AFTER) {
+                self.queue_period(record, date, &format!("{date} {id}")).await?;
+                self.catalog.forget_jobs(id, 0).await?;
+            }
+            problem = Some(format!("{date}: {cause}"));
+        }
+        Ok(problem)
     }
 
     pub(super) async fn issue_what_is_due(&self) {
         for mut record in Vec::from_iter(self.register().records.schedules.values().cloned()) {
             let old = (record.next, record.problem.take());
+            record.problem = self.retry_failed(&record).await.unwrap_or(old.1.clone());
             loop {
                 match self.queue_next(&record).await {
                     Ok(next) if next > record.next => record.next = next,

@@ -4,47 +4,17 @@ mod status;
 
 use analysis::{
     boundary::{Ring, outermost},
-    statistics::median,
-    wind::CALM,
+    wind::MeanWind,
 };
 use foldhash::HashSet;
-use model::{Millis, Quantity, StationId, Unit, decimal::to_step};
+use model::{Millis, Quantity, StationId, Unit};
 use query::Selection;
-use serde::Serialize;
 pub use status::{Health, Status, bands};
-use utoipa::ToSchema;
 
 use crate::{App, Caller, Result, Station};
 
 /// The first of them that has stations names the boundary. With neither, the outermost stations do.
 const BOUNDARY_GROUPS: [&str; 2] = ["boundary", "fence"];
-
-/// The middle of what the working masts say, so that a sheltered one cannot mislead.
-#[derive(Debug, Clone, Copy, Serialize, ToSchema)]
-pub struct SiteWind {
-    /// Degrees that it blows from. Null in a calm, or if the vanes disagree.
-    pub direction: Option<f64>,
-    /// m/s
-    pub speed: Option<f64>,
-}
-
-impl SiteWind {
-    fn of(statuses: &[Status]) -> Option<Self> {
-        let live = |quantity: Quantity| {
-            statuses
-                .iter()
-                .filter(move |own| own.series.quantity == quantity)
-                .filter_map(Status::live)
-        };
-        let speed = Some(median(live(Quantity::WIND_SPEED))).filter(|own| !own.is_nan());
-        let [east, north] = [f64::sin, f64::cos]
-            .map(|part| median(live(Quantity::WIND_DIRECTION).map(|own| part(own.to_radians()))));
-        let is_steady = east.hypot(north) >= 0.3 && speed.is_none_or(|own| own >= CALM);
-        let direction = is_steady.then(|| query::direction_of(east, north).round() % 360.0);
-        (speed.is_some() || !east.is_nan())
-            .then_some(Self { direction, speed: speed.map(|own| to_step(own, 0.1)) })
-    }
-}
 
 /// The stations along the site's edge, clockwise.
 pub struct Boundary {
@@ -68,11 +38,18 @@ impl App {
         }
     }
 
-    pub async fn site_wind(&self, caller: &Caller, at: Option<Millis>) -> Result<Option<SiteWind>> {
+    pub async fn site_wind(&self, caller: &Caller, at: Option<Millis>) -> Result<Option<MeanWind>> {
         let quantities = vec![Quantity::WIND_SPEED, Quantity::WIND_DIRECTION];
         let selection =
             Selection { quantities, unit: Some(Unit::MetresPerSecond), ..self.select_all() };
-        Ok(SiteWind::of(&self.statuses_then(caller, selection, at).await?))
+        let statuses = self.statuses_then(caller, selection, at).await?;
+        let [speeds, directions] =
+            [Quantity::WIND_SPEED, Quantity::WIND_DIRECTION].map(|quantity| {
+                let own = statuses.iter().filter(|own| own.series.quantity == quantity);
+                Vec::from_iter(own.filter_map(Status::live))
+            });
+        let has_mast = !speeds.is_empty() || !directions.is_empty();
+        Ok(has_mast.then(|| MeanWind::of_masts(&speeds, &directions)))
     }
 
     /// A station works if one of its `statuses` is live.
@@ -80,7 +57,7 @@ impl App {
         &self,
         stations: &[Station],
         statuses: impl Iterator<Item = &'a Status>,
-        wind: Option<SiteWind>,
+        wind: Option<MeanWind>,
     ) -> Boundary {
         let origin = stations.iter().find(|own| own.details.latitude.is_some());
         let place = |own: &'_ Station| origin?.way_to(own).map(<[f64; 2]>::from);

@@ -19,9 +19,8 @@ use utoipa::ToSchema;
 use super::{
     field::{Field, check_gas},
     texts,
-    winds::MeanWind,
 };
-use crate::{App, Caller, Position, Result, Time, compute};
+use crate::{App, Caller, MeanWind, Position, Result, Time, compute};
 
 pub const LONGEST_AT_ONCE: Millis = DAY + HOUR;
 const LONGEST: Millis = 92 * DAY;

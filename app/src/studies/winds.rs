@@ -1,13 +1,11 @@
 //! The wind at a place, step by step, from the masts nearest to it.
 
 use analysis::{
-    statistics::{mean, median},
-    wind::{CALM, bearing, spread},
+    statistics::median,
+    wind::{MeanWind, bearing, spread},
 };
-use model::{Millis, Quantity, StationId, Unit, decimal::to_step};
+use model::{Millis, Quantity, StationId, Unit};
 use query::{Ingredient, Selection, Statistic};
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 use super::grid::{Row, Steps};
 use crate::{App, Caller, Position, Result};
@@ -25,29 +23,9 @@ pub struct Winds {
     pub spreads: Vec<f64>,
 }
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize, ToSchema)]
-pub struct MeanWind {
-    /// Degrees that it blew from. Null in a calm, or if it was not steady.
-    pub direction: Option<f64>,
-    /// m/s
-    pub speed: Option<f64>,
-}
-
-fn known_mean(values: impl Iterator<Item = f64>) -> Option<f64> {
-    Some(mean(values.filter(|own| own.is_finite()))).filter(|own| own.is_finite())
-}
-
 impl Winds {
     pub fn mean(&self) -> MeanWind {
-        let speed = known_mean(self.speeds.iter().copied());
-        let way = [f64::sin, f64::cos].map(|part| {
-            known_mean(self.directions.iter().map(|own| part(own.to_radians()))).unwrap_or(0.0)
-        });
-        let is_steady = way[0].hypot(way[1]) >= 0.3 && speed.is_none_or(|own| own >= CALM);
-        MeanWind {
-            direction: is_steady.then(|| bearing(way).round() % 360.0),
-            speed: speed.map(|own| to_step(own, 0.1)),
-        }
+        MeanWind::over_time(&self.speeds, &self.directions)
     }
 }
 

@@ -8,7 +8,7 @@ use super::{
     header::Header,
     layout::ValueColumn,
     meaning::Meaning,
-    numbers::{Numbers, is_missing, proven_mark},
+    numbers::{Numbers, is_below_limit, is_missing, proven_mark},
     units::{is_foreign, unit_of},
     words::Words,
 };
@@ -75,7 +75,7 @@ impl Survey<'_> {
         };
         let cells = self.filled(column).take(ROWS_TRIED);
         let is_text = |cell: &&str| {
-            matches!(numbers.read(cell), Err(super::Fault::Skip(_))) && !cell.starts_with('<')
+            matches!(numbers.read(cell), Err(super::Fault::Skip(_))) && !is_below_limit(cell)
         };
         let (texts, all) = (cells.clone().filter(is_text).count(), cells.count());
         let is_known = Meaning::of(&self.header.names[column], None)

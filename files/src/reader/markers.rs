@@ -3,7 +3,10 @@
 
 use model::{Quantity, Unit, quoted};
 
-use super::{layout::ValueColumn, numbers::USUAL_MARKERS};
+use super::{
+    layout::ValueColumn,
+    numbers::{USUAL_MARKERS, is_below_limit},
+};
 use crate::{Options, source::Row};
 
 /// A whole negative number that comes again and again, far below all the others.
@@ -72,6 +75,18 @@ pub fn doubtful_unit(columns: &[ValueColumn], rows: &[Row]) -> Option<String> {
     })
 }
 
+/// Says so if leaving out a column's cells such as `<0.5` would raise its mean by a tenth or more.
+pub fn many_below_limit(columns: &[ValueColumn], rows: &[Row]) -> Option<String> {
+    columns.iter().filter(|own| own.numbers.below_limit.is_none()).find_map(|own| {
+        let cells = rows.iter().map(|row| row.cell(own.at));
+        let below = Vec::from_iter(cells.filter(|cell| is_below_limit(cell) && own.numbers.read(cell).is_err()));
+        (below.len() >= 10 && 10 * below.len() >= numbers_in(own, rows).count()).then(|| format!(
+            "{} has many cells such as {}, and without them its means would be too high; say what they stand for with --below-limit half, zero or skip",
+            quoted(&own.name), quoted(below[0])
+        ))
+    })
+}
+
 pub fn settle(
     columns: &mut [ValueColumn],
     rows: &[Row],
@@ -85,6 +100,7 @@ pub fn settle(
     let finds_its_own = options.missing.is_empty() && !is_export;
     for own in columns.iter_mut() {
         own.numbers.mark = options.decimal.or(own.numbers.mark).or(of_file);
+        own.numbers.below_limit = options.below_limit;
         own.numbers.marker_words = options.missing.clone();
         own.numbers.markers = given.clone().collect();
         own.numbers.takes_compass_points = own.meaning.as_ref().is_none_or(|own| {

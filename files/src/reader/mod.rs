@@ -15,6 +15,7 @@ mod naming;
 mod numbers;
 mod rows;
 mod stations;
+mod targets;
 #[cfg(test)]
 mod tests;
 mod timeline;
@@ -149,9 +150,11 @@ fn survey<'a>(
         // A note beside a sheet's row has moved nothing.
         false => 0..=usize::MAX,
     };
-    match markers::doubtful_unit(&layout.values, rows) {
-        Some(cause) if purpose == Purpose::Store => return Err(Error(cause)),
-        cause => report.obstacles.extend(cause),
+    for doubt in [markers::doubtful_unit, markers::many_below_limit] {
+        match doubt(&layout.values, rows) {
+            Some(cause) if purpose == Purpose::Store => return Err(Error(cause)),
+            cause => report.obstacles.extend(cause),
+        }
     }
     report.columns.extend(
         layout
@@ -167,9 +170,19 @@ fn survey<'a>(
             .collect::<Vec<_>>(),
     );
     notes.into_iter().for_each(|note| mention(&mut report.notes, note));
-    let (header, is_text, memory) = (header.row, table.is_text(), Default::default());
-    let reader =
-        Rows { layout, timeline, options, purpose, header, widths, is_text, renamed, memory };
+    let (header, is_text, (memory, targets)) = (header.row, table.is_text(), Default::default());
+    let reader = Rows {
+        layout,
+        timeline,
+        options,
+        purpose,
+        header,
+        widths,
+        is_text,
+        renamed,
+        memory,
+        targets,
+    };
 
     let (mut trial, mut batch) = (reader.clone(), Batch::default());
     trial.begin_batch();

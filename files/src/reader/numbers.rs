@@ -3,7 +3,7 @@
 use model::{Flag, Unit, quoted};
 
 use super::{Fault, codes::flag_of_word, units::unit_of, words::narrow};
-use crate::DecimalMark;
+use crate::{BelowLimit, DecimalMark};
 
 const MISSING: &str = "na|n/a|#n/a|n.a.|nan|-nan|null|none|nil|nodata|no data|missing|unavailable|unknown|nr|-|--|---|—|–|/|.|?|x|*|calm|vrb|variable|静风|缺测";
 const COMPASS: [&str; 16] = [
@@ -33,6 +33,7 @@ pub struct Numbers {
     pub markers: Vec<f64>,
     pub marker_words: Vec<String>,
     pub takes_compass_points: bool,
+    pub below_limit: Option<BelowLimit>,
 }
 
 /// Whether the marks in `text` could all be thousands separators.
@@ -67,7 +68,7 @@ pub fn proven_mark(cell: &str) -> Option<DecimalMark> {
         return None;
     }
     let cell = narrow(cell);
-    let number = Some(split_number(cell.trim_matches(['(', ')', '-'])).0)
+    let number = Some(split_number(cell.trim_matches(['(', ')', '-', '<', ' '])).0)
         .filter(|own| own.contains(|digit: char| digit.is_ascii_digit()))?;
     match (number.rfind('.'), number.rfind(',')) {
         (Some(point), Some(comma)) => {
@@ -111,6 +112,11 @@ pub fn is_missing(cell: &str) -> bool {
     cell.is_empty() || !cell.ends_with(|last: char| last.is_ascii_digit()) && is_word()
 }
 
+/// It says that the gas was below a detection limit.
+pub fn is_below_limit(cell: &str) -> bool {
+    cell.starts_with(['<', '＜']) || ["nd", "bdl"].iter().any(|own| own.eq_ignore_ascii_case(cell))
+}
+
 fn compass_point(cell: &str) -> Option<f64> {
     let letters = ENGLISH_COMPASS
         .iter()
@@ -142,6 +148,10 @@ fn short_number(cell: &str, mark: u8) -> Option<f64> {
     Some(sign * whole as f64 / model::decimal::POWERS[places.unwrap_or(0)])
 }
 
+fn skip<T>(cell: &str, why: &str) -> Result<T, Fault> {
+    Err(Fault::Skip(format!("{} {why}", quoted(cell))))
+}
+
 impl Numbers {
     /// If the cell is a short number and no marker.
     #[inline(always)]
@@ -163,6 +173,28 @@ impl Numbers {
         })
     }
 
+    fn read_below_limit(&self, cell: &str) -> Result<Option<Value>, Fault> {
+        let limit = cell.strip_prefix('<').map(|own| own.trim_start_matches(['<', '=', ' ']));
+        let limit =
+            limit.filter(|own| own.starts_with(|own: char| own.is_ascii_digit() || own == '.'));
+        match (self.below_limit, limit) {
+            (Some(BelowLimit::Half), Some(limit)) => {
+                Ok(self.read_other(limit)?.map(|own| Value { number: own.number / 2.0, ..own }))
+            }
+            (Some(BelowLimit::Half), None) => Err(Fault::Stop(format!(
+                "{} states no limit to take half of; give --below-limit zero or skip",
+                quoted(cell)
+            ))),
+            (Some(BelowLimit::Zero), _) => {
+                Ok(Some(Value { number: 0.0, flag: Flag::Ok, unit: None }))
+            }
+            _ => skip(
+                cell,
+                "is below a detection limit, and gives no value without --below-limit half or zero",
+            ),
+        }
+    }
+
     fn read_other(&self, cell: &str) -> Result<Option<Value>, Fault> {
         let plain = |number, flag| Ok(Some(Value { number, flag, unit: None }));
         if let Some(number) = cell.parse().ok().filter(|number: &f64| number.is_finite())
@@ -180,6 +212,9 @@ impl Numbers {
         if let Some(flag) = flag_of_word(cell).filter(|flag| !flag.counts()) {
             return plain(f64::NAN, flag);
         }
+        if is_below_limit(cell) {
+            return self.read_below_limit(cell);
+        }
         let (amount, flag) =
             cell.strip_prefix('>').map_or((cell, Flag::Ok), |rest| (rest.trim(), Flag::OverRange));
         // As accountants' formats show a negative number.
@@ -187,7 +222,6 @@ impl Numbers {
         let negated = in_brackets.or(amount.strip_suffix('-')).map(|own| format!("-{own}"));
         let amount = negated.as_deref().unwrap_or(amount);
         let (digits, rest) = split_number(amount.strip_prefix('\'').unwrap_or(amount));
-        let skip = |why| Err(Fault::Skip(format!("{} {why}", quoted(cell))));
         let mark = match proven_mark(digits).or(self.mark) {
             None if digits.contains(',') && is_number(digits) => {
                 let cause = "may mark decimals or thousands; say which marks decimals with --decimal point or comma";
@@ -199,10 +233,10 @@ impl Numbers {
             (Some(number), "", _) => plain(number, flag),
             (Some(number), "#" | "*" | "x" | "A", _) => plain(number, Flag::Invalid),
             (Some(number), _, Some(unit)) => Ok(Some(Value { number, flag, unit: Some(unit) })),
-            _ if cell.starts_with('<') || ["nd", "bdl"].contains(&&*cell.to_lowercase()) => {
-                skip("is below a detection limit, and gives no value")
-            }
-            _ => skip("is not a number like the others; if it marks a gap, name it with --missing"),
+            _ => skip(
+                cell,
+                "is not a number like the others; if it marks a gap, name it with --missing",
+            ),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Turns the rows of one table into readings, once its layout is known.
 
 use foldhash::HashMap;
-use model::{Batch, Entry, Flag, Millis, Point, SourceId, Unit, quoted};
+use model::{Batch, Entry, Flag, Millis, Point, SourceId, quoted};
 
 use super::{
     Fault, NO_STATION, Purpose,
@@ -9,19 +9,15 @@ use super::{
     columns::station_in,
     dates::Clock,
     layout::{Layout, ValueColumn},
-    meaning::Meaning,
     numbers::Value,
+    targets::Targets,
     timeline::Timeline,
-    units::unit_of,
     words::{Words, unguarded},
 };
 use crate::{Error, Options, Repeats, Result, Understanding, report::mention, source::Row};
 
 /// Of each kind of cell that is remembered, so that free text cannot fill the memory.
-const REMEMBERED: usize = 4096;
-
-/// A quantity's number in the batch, and the unit of its readings.
-type Target = (u32, Unit);
+pub const REMEMBERED: usize = 4096;
 
 #[derive(Debug, Clone)]
 pub struct Rows<'a> {
@@ -36,15 +32,11 @@ pub struct Rows<'a> {
     /// The one station that the file names, where `--station` stands in for it.
     pub renamed: Option<String>,
     pub memory: Memory,
+    pub targets: Targets,
 }
 
 #[derive(Debug, Clone, Default)]
 pub struct Memory {
-    /// For each column with a quantity and a unit of its own, within the present batch.
-    columns: Vec<Option<Target>>,
-    /// By column, and the cells of quantity and unit; within the present batch too.
-    targets: HashMap<Vec<u8>, Option<Target>>,
-    key: Vec<u8>,
     statuses: [HashMap<String, Status>; 2],
     /// Each series' last time, and how many rows have had it.
     repeats: HashMap<String, (Millis, Millis)>,
@@ -52,13 +44,13 @@ pub struct Memory {
 
 impl Rows<'_> {
     pub fn begin_batch(&mut self) {
-        self.memory.columns = vec![None; self.layout.values.len()];
-        self.memory.targets.clear();
+        self.targets.of_columns = vec![None; self.layout.values.len()];
+        self.targets.of_cells.clear();
     }
 
     /// An export's names may begin or end with a space.
     #[inline]
-    fn name_in<'r>(&self, row: &'r Row, column: usize) -> &'r str {
+    pub fn name_in<'r>(&self, row: &'r Row, column: usize) -> &'r str {
         let is_exact = self.layout.is_export
             && self.header.cells.get(1).is_some_and(|name| name.trim() == name);
         let cell = if is_exact {
@@ -136,124 +128,6 @@ impl Rows<'_> {
             }
             status
         })
-    }
-
-    /// `None` for a quantity that is not wanted.
-    fn resolve(
-        &mut self,
-        row: &Row,
-        column: usize,
-        beside: Option<Unit>,
-        batch: &mut Batch,
-        report: &mut Understanding,
-    ) -> Result<Option<Target>, Fault> {
-        let ValueColumn { name, meaning, unit, unit_at, .. } = &self.layout.values[column];
-        let (name, of_column, unit_cell) =
-            (name.clone(), *unit, unit_at.map_or("", |at| row.cell(at)));
-        let (name, meaning) = match (meaning.clone(), self.layout.quantity) {
-            (None, Some(at)) => {
-                let name = self.name_in(row, at);
-                let found =
-                    self.layout.naming.look_up(name).map_err(|error| Fault::Skip(error.0))?;
-                let Some(meaning) = found else { return Ok(None) };
-                (name.to_owned(), meaning)
-            }
-            (meaning, _) => (name, meaning.expect("a column has a meaning unless a cell gives it")),
-        };
-        let values = &self.layout.values;
-        let sharing = values.iter().filter(|other| other.unit_at == values[column].unit_at);
-        let is_shared = sharing.count() > 1 && self.layout.quantity.is_none() && beside.is_none();
-        let meaning = match beside
-            .or(unit_of(unit_cell))
-            .or(of_column.filter(|_| meaning.unit.is_none()))
-        {
-            Some(unit) => match meaning.in_unit(unit) {
-                Err(_) if is_shared => meaning,
-                fitted => fitted.map_err(|invalid| Fault::Skip(invalid.0))?,
-            },
-            None if !super::numbers::is_missing(unit_cell)
-                && meaning.quantity.code().is_some()
-                && meaning.unit.is_none() =>
-            {
-                return Err(Fault::Skip(
-                    unit_cell.parse::<Unit>().err().map(|invalid| invalid.0).unwrap_or_default(),
-                ));
-            }
-            None => meaning,
-        };
-        let meaning = self.layout.naming.completed(meaning);
-        if self.layout.quantity.is_some() && !self.layout.is_export {
-            mention(
-                &mut report.notes,
-                format!(
-                    "{} is read as {}.",
-                    quoted(&name),
-                    self.layout.naming.describe(&name, &meaning, false)
-                ),
-            );
-        }
-        let unit = self.unit_for(&name, &meaning, report)?;
-        Ok(Some((batch.quantity_number(&meaning.quantity), unit)))
-    }
-
-    fn unit_for(
-        &self,
-        name: &str,
-        meaning: &Meaning,
-        report: &mut Understanding,
-    ) -> Result<Unit, Fault> {
-        let usual = meaning.quantity.default_unit();
-        if let Some(unit) = meaning.unit {
-            return Ok(unit);
-        } else if self.purpose == Purpose::Replay && !self.options.column.is_empty() {
-            return Ok(usual);
-        } else if meaning.is_gas() {
-            let cause = self.layout.naming.gases_need_units(name);
-            if self.purpose != Purpose::Show {
-                return Err(Fault::Stop(cause));
-            }
-            mention(&mut report.obstacles, cause);
-        } else if usual != Unit::None {
-            mention(
-                &mut report.notes,
-                "If an assumed unit is wrong, give the right one with --unit NAME=UNIT.".into(),
-            );
-        }
-        Ok(if self.purpose == Purpose::Show { Unit::None } else { usual })
-    }
-
-    #[inline]
-    fn target(
-        &mut self,
-        row: &Row,
-        column: usize,
-        beside: Option<Unit>,
-        batch: &mut Batch,
-        report: &mut Understanding,
-    ) -> Result<Option<Target>, Fault> {
-        let cells = [self.layout.quantity, self.layout.values[column].unit_at];
-        if cells == [None; 2] && beside.is_none() {
-            if self.memory.columns[column].is_none() {
-                self.memory.columns[column] = self.resolve(row, column, None, batch, report)?;
-            }
-            return Ok(self.memory.columns[column]);
-        }
-        let key = &mut self.memory.key;
-        key.clear();
-        key.extend([column as u8, (column >> 8) as u8, (column >> 16) as u8]);
-        key.push(beside.map_or(u8::MAX, |unit| unit as u8));
-        for at in cells.into_iter().flatten() {
-            key.extend_from_slice(row.cells.get(at).unwrap_or_default().as_bytes());
-            key.push(0);
-        }
-        if let Some(known) = self.memory.targets.get(key) {
-            return Ok(*known);
-        }
-        let (key, target) = (key.clone(), self.resolve(row, column, beside, batch, report)?);
-        if self.memory.targets.len() < REMEMBERED {
-            self.memory.targets.insert(key, target);
-        }
-        Ok(target)
     }
 
     /// `Ok(None)` for a cell with no value.
@@ -352,7 +226,7 @@ impl Rows<'_> {
             // Most cells are a plain number, in a column that says all the rest.
             let own = &self.layout.values[column];
             if let (Some((station, time)), Some((quantity, unit))) =
-                (of_row, self.memory.columns[column])
+                (of_row, self.targets.of_columns[column])
                 && own.status_at.is_none()
                 && own.after.is_none()
                 && own.station.is_none()

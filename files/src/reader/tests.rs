@@ -4,7 +4,7 @@ use model::{Zone, time::rfc3339};
 use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
 
 use super::*;
-use crate::{DateOrder, DecimalMark, Pass, Repeats, Stamps};
+use crate::{BelowLimit, DateOrder, DecimalMark, Pass, Repeats, Stamps};
 
 fn berlin() -> Options {
     Options {
@@ -328,4 +328,26 @@ fn a_default_unit_is_not_assumed_against_the_evidence() {
     let foreign =
         read("time,PM10,BP,WD\n,mg/Nm3,hPa,deg\n2026-01-13 08:00,1,9999,999\n", &berlin());
     assert_eq!(foreign, ["north PM10 (mg/Nm3) 2026-01-13T07:00:00Z 1  ok"]);
+}
+
+#[test]
+fn values_below_a_detection_limit_are_not_left_out_unasked() {
+    let file = |below: usize, cell: &str| {
+        let row =
+            |n: usize| format!("2026-01-13 08:{n:02};{}\n", if n < below { cell } else { "3" });
+        format!("time;pm10\n{}", String::from_iter((0..20).map(row)))
+    };
+    let first = |cell, choice| {
+        let found = read(&file(10, cell), &Options { below_limit: Some(choice), ..berlin() });
+        (found.len(), words(&found, 3)[0].to_owned())
+    };
+    assert_eq!(read(&file(1, "<0,5"), &berlin()).len(), 19);
+    for cell in ["<0,5", "< 0.5", "＜0.5", "<=0.5 ug/m3"] {
+        assert!(refusal(&file(10, cell), &berlin()).contains("--below-limit"), "{cell}");
+        assert_eq!(first(cell, BelowLimit::Half), (20, "0.25".into()), "{cell}");
+    }
+    assert_eq!(first("ND", BelowLimit::Zero), (20, "0".into()));
+    assert_eq!(first("<LOD", BelowLimit::Skip), (10, "3".into()));
+    let half = Options { below_limit: Some(BelowLimit::Half), ..berlin() };
+    assert!(refusal(&file(10, "ND"), &half).contains("no limit"));
 }

@@ -143,6 +143,12 @@ impl Catalog {
         Ok(ids.into_iter().map(|own| own.0).collect())
     }
 
+    /// Of the failed jobs that have a token: the id, the token, the end and the cause.
+    pub async fn failed_jobs(&self) -> Result<Vec<(i64, String, Millis, String)>> {
+        let select = "SELECT id, token, ended_ms, outcome FROM jobs WHERE state = 'failed' AND token IS NOT NULL";
+        self.database.read(select, &[]).await
+    }
+
     /// Newest first. With no `pool`, everyone's.
     pub async fn jobs(&self, pool: Option<&str>, before: i64, limit: u32) -> Result<Vec<JobRow>> {
         let select =

@@ -61,7 +61,7 @@ const SECTIONS: [(&str, &[Link]); 6] = {
             &[
                 ("/roses", "Roses and trends", Read),
                 ("/event", "Find a source", Read),
-                ("/complaints", "Complaints", Read),
+                ("/complaints", "Complaints", Acknowledge),
                 ("/forecasts", "Forecasts", Read),
                 ("/quotas", "Capacity", Read),
                 ("/targets", "Targets", Read),

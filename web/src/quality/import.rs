@@ -26,6 +26,7 @@ fn in_the_forms_words(v: &View, message: &str) -> String {
         ("--unit", "Unit of the gases"),
         ("--date-order", "Dates"),
         ("--decimal", "Decimal mark"),
+        ("--below-limit", "Values below a detection limit"),
         ("--stamps", "A row's time"),
         ("--repeats", "Rows with the same time"),
         ("--repeated-hour", "The hour that autumn repeats"),
@@ -102,17 +103,18 @@ pub async fn preview(v: View, request: Request) -> Result<Markup, ApiError> {
 }
 
 fn form(v: &View) -> Markup {
-    let choice = |label, name, choices: [(&'static str, &'static str); 2]| {
+    let choice = |label, name, choices: &[(&'static str, &'static str)]| {
         v.field(label, name)
-            .select(choices.map(|(value, name)| (value, v.t(name))))
+            .select(choices.iter().map(|&(value, name)| (value, v.t(name))))
             .hint("As the file shows")
     };
     let rare = html! { div.fields {
-        (choice("Dates", "date_order", [("dmy", "Day first"), ("mdy", "Month first")]))
-        (choice("Decimal mark", "decimal", [("point", "Point"), ("comma", "Comma")]))
-        (choice("A row's time", "stamps", [("start", "Starts its period"), ("end", "Ends its period")]))
-        (choice("Rows with the same time", "repeats", [("first", "Take the first"), ("keep", "Keep all")]))
-        (choice("The hour that autumn repeats", "repeated_hour", [("first", "Its first pass"), ("second", "Its second pass")]))
+        (choice("Dates", "date_order", &[("dmy", "Day first"), ("mdy", "Month first")]))
+        (choice("Decimal mark", "decimal", &[("point", "Point"), ("comma", "Comma")]))
+        (choice("A row's time", "stamps", &[("start", "Starts its period"), ("end", "Ends its period")]))
+        (choice("Rows with the same time", "repeats", &[("first", "Take the first"), ("keep", "Keep all")]))
+        (choice("The hour that autumn repeats", "repeated_hour", &[("first", "Its first pass"), ("second", "Its second pass")]))
+        (choice("Values below a detection limit", "below_limit", &[("half", "Half the limit"), ("zero", "Zero"), ("skip", "No value")]))
         (v.field("Sheet", "sheet")) (v.field("Column of times", "time_column")) (v.field("Column of stations", "station_column"))
         (v.field("Column of quantities", "quantity_column")) (v.field("Column of values", "value_column")) (v.field("Names of the columns", "header"))
         (v.field("Codes that mean valid", "valid").chips([""; 0]))

@@ -1,6 +1,6 @@
 //! Complaints, and a page to print for each.
 
-use app::{Complaint, ComplaintFinding, Keyed, Permission, Weight};
+use app::{Complaint, ComplaintFinding, Keyed, Weight};
 use maud::{Markup, html};
 use model::time;
 
@@ -47,7 +47,7 @@ pub async fn list(v: View) -> PageResult {
         }
     });
     let content = html! {
-        @if v.may(Permission::Acknowledge) { (form(&v, &format!("complaint-{}", time::now()), None).await?) }
+        (form(&v, &format!("complaint-{}", time::now()), None).await?)
         div.stacked { (v.table(&["Place", "When", "Quantity", "Note"], rows, "There are no complaints.")) }
         (links)
     };
@@ -117,11 +117,11 @@ pub async fn page(v: View) -> PageResult {
     });
     let content = html! {
         div.stack.stacked.report.study { (v.or_error(found.map_err(Into::into).and_then(|own| results(&v, &own)))) }
-        @if v.may(Permission::Acknowledge) { div.screen-only { (v.drawer("Change the complaint…", form(&v, &id, Some(&complaint)).await?)) } }
+        div.screen-only { (v.drawer("Change the complaint…", form(&v, &id, Some(&complaint)).await?)) }
     };
     let tools = html! {
         @if let Some(event) = event { a.button href=(event) { (v.t("Find a source")) } }
-        @if v.may(Permission::Acknowledge) { (v.form("DELETE", api(&[&"complaints", &id])).asking("Remove it?").then("/complaints").button("Remove")) }
+        (v.form("DELETE", api(&[&"complaints", &id])).asking("Remove it?").then("/complaints").button("Remove"))
         (print_button(&v))
     };
     let title = format!("{}: {}", v.t("Complaint"), complaint.place);

@@ -17,7 +17,7 @@ use crate::{
 
 /// The one that the address names, if any.
 fn chosen<T: Entry>(v: &View) -> PageResult<Option<T>> {
-    v.caller.require(T::PERMISSION)?;
+    v.caller.require(T::TO_CHANGE)?;
     Ok(v.one::<String>("id")?.map(|id| v.app.entry(&v.caller, &id)).transpose()?)
 }
 

@@ -32,7 +32,9 @@ impl Complaint {
 impl Entry for Complaint {
     const KIND: &str = "complaint";
     const MOST: usize = 50_000;
-    const PERMISSION: Permission = Permission::Acknowledge;
+    /// They tell where residents live.
+    const TO_READ: Permission = Permission::Acknowledge;
+    const TO_CHANGE: Permission = Permission::Acknowledge;
 
     fn all(entries: &Entries) -> &BTreeMap<String, Arc<Self>> {
         &entries.complaints

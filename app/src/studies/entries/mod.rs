@@ -28,7 +28,8 @@ pub struct Entries {
 pub trait Entry: Clone + Serialize {
     const KIND: &str;
     const MOST: usize;
-    const PERMISSION: Permission = Permission::SetLimits;
+    const TO_READ: Permission = Permission::Read;
+    const TO_CHANGE: Permission = Permission::SetLimits;
 
     fn all(entries: &Entries) -> &BTreeMap<String, Arc<Self>>;
 
@@ -74,6 +75,7 @@ fn missing<T: Entry>(id: &str) -> Error {
 impl App {
     pub fn entries<T: Entry>(&self, caller: &Caller) -> Result<Vec<Keyed<T>>> {
         caller.require(Permission::Read)?;
+        caller.require(T::TO_READ)?;
         let register = self.register();
         let all = T::all(&register.records.entries).iter();
         Ok(all.map(|(id, own)| Keyed { id: id.clone(), entry: T::clone(own) }).collect())
@@ -81,6 +83,7 @@ impl App {
 
     pub fn entry<T: Entry>(&self, caller: &Caller, id: &str) -> Result<T> {
         caller.require(Permission::Read)?;
+        caller.require(T::TO_READ)?;
         let register = self.register();
         T::all(&register.records.entries)
             .get(id)
@@ -95,7 +98,7 @@ impl App {
         id: &str,
         entry: T,
     ) -> Result<Keyed<T>> {
-        caller.require(T::PERMISSION)?;
+        caller.require(T::TO_CHANGE)?;
         let (id, body) = (crate::access::check_name(id)?, serde_json::json!(entry));
         let (stations, groups, quantity) = entry.names();
         let slip = |error: Error| Error::Invalid(error.to_string());
@@ -118,7 +121,7 @@ impl App {
     }
 
     pub async fn remove_entry<T: Entry>(&self, caller: &Caller, id: &str) -> Result<()> {
-        caller.require(T::PERMISSION)?;
+        caller.require(T::TO_CHANGE)?;
         self.change_register(|register| {
             let entries = &register.records.entries;
             let old = serde_json::json!(T::all(entries).get(id).ok_or_else(|| missing::<T>(id))?);

@@ -128,10 +128,14 @@ impl Reviewer<'_> {
         let wanted = tasks
             .iter()
             .map(|task| (task.key.0.as_str(), task.key.1.name(), near(task).0, near(task).1));
-        let (sequence, stored) = (
+        let (sequence, mut stored) = (
             self.source.shard.sequence(),
             self.catalog.alarms_near(&Vec::from_iter(wanted)).await?,
         );
+        let can_be_reviewed = |own: &Alarm| {
+            own.episode.cleared.is_none() || Some(own.episode.onset) >= self.rulebook.deleted_before
+        };
+        stored.iter_mut().for_each(|near| near.retain(can_be_reviewed));
         let (mut changes, mut left) = (Vec::new(), Vec::new());
         for (task, near) in tasks.iter().zip(&stored) {
             left.push(match self.review(task, near, now, &mut changes).await {
