@@ -187,6 +187,7 @@ fn a_scheduled_report_that_failed_is_issued_once_the_damage_is_mended() {
     let (mut server, day) = (Server::start(), model::time::now() / DAY * DAY - 2 * DAY);
     let line = |n: i64| format!("air,station=north nh3={} {}\n", n * n % 97, day / 1000 + n * 60);
     server.write(String::from_iter((0..200).map(line)));
+    server.write(line(0).replace("north", "south"));
     server.process.stop();
     server.maintain(&["compact"]).unwrap();
     flip(&server, b"\x01\x05north", 60);

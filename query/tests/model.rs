@@ -349,7 +349,7 @@ async fn live_through(seed: u64) {
         match world.random.random_range(0..24) {
             0..6 => world.write().await,
             6..9 => world.shard.seal(Sealing::Routine).await.unwrap(),
-            9 => world.shard.compact().await.unwrap(),
+            9 => world.shard.seal(Sealing::Thorough).await.unwrap(),
             10 => {
                 // The old owner is simply abandoned, and must find that it can write no more.
                 let old = std::mem::replace(

@@ -33,10 +33,7 @@ pub async fn compact(Compact { data }: Compact) -> Result<()> {
     app::App::open(&data, "", Default::default(), None).await?.close().await;
     let folder = DataFolder::open_existing(&data)?;
     let (shard, catalog) = (Shard::open(&folder).await?, Catalog::open(&folder).await?);
-    let outcome = shard.compact().await.and(catalog.compact().await);
-    shard.close().await;
-    catalog.close().await;
-    outcome?;
+    shard.close_compacted().await.and(catalog.close_compacted().await)?;
     println!("Compacted {} from {before:.2} MB to {:.2} MB.", data.display(), megabytes(&data)?);
     Ok(())
 }

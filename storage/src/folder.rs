@@ -1,7 +1,7 @@
 use std::{
     fs::{self, DirBuilder, File, TryLockError},
     io,
-    os::unix::fs::{DirBuilderExt, OpenOptionsExt},
+    os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -59,5 +59,36 @@ impl DataFolder {
                 .map_err(|cause| Error::Folder { path: self.path.clone(), cause })?;
         }
         Ok(path)
+    }
+}
+
+/// A file that is to take another's place, and is removed unless it does.
+pub(crate) struct Replacement {
+    pub original: PathBuf,
+    new: tempfile::NamedTempFile,
+}
+
+impl Replacement {
+    pub fn of(original: &Path) -> io::Result<Self> {
+        let original = original.canonicalize()?;
+        let (path, old) = (original.with_extension("new"), original.metadata()?);
+        let _left_by_a_killed_run = std::fs::remove_file(&path);
+        let new = tempfile::NamedTempFile::from_parts(
+            owner_only_file(&path)?,
+            tempfile::TempPath::try_from_path(path)?,
+        );
+        // Root may be at work in the server's folder.
+        std::os::unix::fs::fchown(new.as_file(), Some(old.uid()), Some(old.gid()))?;
+        Ok(Self { original, new })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.new.path()
+    }
+
+    pub fn put_in_place(self) -> io::Result<()> {
+        self.new.as_file().sync_all()?;
+        self.new.persist(&self.original)?;
+        File::open(self.original.with_file_name(""))?.sync_all()
     }
 }

@@ -96,20 +96,25 @@ impl Sink<Aggregated> for Days {
     }
 }
 
-/// The nearest of `others` to each station that has a position.
-fn neighbours<'a>(station: &Station, others: &[(&'a Station, &'a [Day])]) -> Vec<&'a [Day]> {
-    let near =
-        others.iter().filter(|other| other.0.id != station.id).filter_map(|(other, days)| {
-            Some((
-                station.metres_to(other).filter(|&metres| metres <= NEIGHBOURS_WITHIN_METRES)?,
-                *days,
-            ))
-        });
-    let mut near = Vec::from_iter(near);
-    if near.len() > NEIGHBOURS {
-        near.select_nth_unstable_by(NEIGHBOURS, |a, b| a.0.total_cmp(&b.0));
-    }
-    near.into_iter().take(NEIGHBOURS).map(|own| own.1).collect()
+/// The nearest of `all` to the one `at`. They are in order of latitude, so the search ends soon.
+fn neighbours<'a>(all: &[(&Station, &'a [Day])], at: usize) -> Vec<&'a [Day]> {
+    let (mut near, mut reach) = (Vec::<(f64, &[Day])>::new(), NEIGHBOURS_WITHIN_METRES);
+    let (mut south, mut north) = (all[..at].iter().rev(), all[at + 1..].iter());
+    let mut consider = |other: Option<&(&Station, &'a [Day])>| {
+        let way = other.and_then(|own| Some((all[at].0.way_to(own.0)?, own.1)));
+        let Some(((east, north), days)) = way.filter(|own| own.0.1.abs() <= reach) else {
+            return false;
+        };
+        let metres = east.hypot(north);
+        if metres <= reach {
+            near.insert(near.partition_point(|own| own.0 <= metres), (metres, days));
+            near.truncate(NEIGHBOURS);
+            reach = near.get(NEIGHBOURS - 1).map_or(reach, |own| own.0);
+        }
+        true
+    };
+    while consider(south.next()) | consider(north.next()) {}
+    near.into_iter().map(|own| own.1).collect()
 }
 
 fn overlaps(a: &Range<Millis>, b: &Range<Millis>) -> bool {
@@ -181,12 +186,16 @@ impl App {
         let grouping = Grouping::new(Step::Within(HOUR), Zone::utc(), &[Statistic::Mean]);
         let days = self.all_aggregates(caller, &selection, &grouping, Days::default()).await?.whole;
         let check = move || {
-            let measuring =
+            let mut measuring =
                 Vec::from_iter(all.iter().filter_map(|own| Some((own, &days.get(&own.id)?[..]))));
+            let latitude = |own: &Station| own.position().map_or(f64::MAX, |own| own.latitude);
+            measuring.sort_by(|a, b| latitude(a.0).total_cmp(&latitude(b.0)));
             let mut found = Found::new();
-            for (station, days) in measuring.iter().filter(|own| is_chosen(own.0)) {
+            for (at, (station, days)) in
+                measuring.iter().enumerate().filter(|own| is_chosen(own.1.0))
+            {
                 let (near, series) = (
-                    neighbours(station, &measuring),
+                    neighbours(&measuring, at),
                     Series { station: station.id.clone(), quantity: quantity.clone(), unit },
                 );
                 let findings = [

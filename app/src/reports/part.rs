@@ -1,6 +1,6 @@
 //! A task's part of a report: the figures of its own stations.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use model::{Quantity, StationId};
 use query::{Aggregated, Grouping, Ingredient, Selection, Series, Shown, Statistic, Step};
@@ -9,7 +9,7 @@ use super::{
     Terms,
     figures::{Exceedance, Figures, LimitFigures, SeriesFigures, Trend, TrendStep, join_steps},
 };
-use crate::{App, Caller, Listed, Result};
+use crate::{App, Caller, Error, Listed, Result};
 
 impl Terms {
     pub(super) fn selection(&self, app: &App, stations: &[StationId]) -> Selection {
@@ -23,69 +23,90 @@ impl Terms {
         }
     }
 
-    async fn add_quantity(
+    async fn ask(
         &self,
-        app: &App,
-        caller: &Caller,
-        selection: Selection,
-        part: &mut Figures,
-    ) -> Result<()> {
-        let ask = async |step, statistics: &[Statistic], shown| {
-            let (grouping, selection) = (
-                Grouping::new(step, self.time_zone.clone(), statistics),
-                Selection { shown, ..selection.clone() },
-            );
-            app.all_aggregates(caller, &selection, &grouping, Vec::<(Series, Aggregated)>::new())
-                .await
+        (app, caller): (&App, &Caller),
+        selection: &Selection,
+        step: Step,
+        statistics: &[Statistic],
+    ) -> Result<Vec<(Series, Aggregated)>> {
+        let grouping = Grouping::new(step, self.time_zone.clone(), statistics);
+        app.all_aggregates(caller, selection, &grouping, Vec::new()).await
+    }
+
+    async fn series(
+        &self,
+        asker: (&App, &Caller),
+        selection: &Selection,
+    ) -> Result<Vec<SeriesFigures>> {
+        use Statistic::{Count, Coverage, Max, Mean, Min};
+        let wanted =
+            [Mean, Min, Max, Count, Coverage, Statistic::Ingredient(Ingredient::ReportingPeriod)];
+        let whole = async |selection: &Selection| {
+            let found = self.ask(asker, selection, Step::Whole, &wanted).await?;
+            Ok::<_, Error>(BTreeMap::from_iter(found.into_iter().map(|(series, own)| {
+                let figures = std::array::from_fn(|at| {
+                    Some(own.columns[at][0]).filter(|own| own.is_finite())
+                });
+                ((series.station, series.quantity), figures)
+            })))
         };
-        let whole = ask(Step::Whole, &Statistic::DEFAULT, Shown::Corrected).await?;
-        let stored = ask(
-            Step::Whole,
-            &[
-                Statistic::Count,
-                Statistic::Mean,
-                Statistic::Ingredient(Ingredient::ReportingPeriod),
-                Statistic::Coverage,
-            ],
-            Shown::AsStored,
-        )
-        .await?;
-        let by_station = |all: Vec<(Series, Aggregated)>| {
-            BTreeMap::from_iter(all.into_iter().map(|own| (own.0.station, own.1.columns)))
+        let (corrected, (app, caller)) = (whole(selection).await?, asker);
+        // Elsewhere what is stored is what is shown.
+        let register = app.register();
+        let overlaid = register
+            .placed
+            .values()
+            .flatten()
+            .filter(|own| own.from < self.to && own.period().end > self.from);
+        let overlaid = BTreeSet::from_iter(overlaid.map(|own| &own.station));
+        let all = app.series_of(caller, selection.clone()).await?;
+        let stations = all.iter().map(|own| &own.station).filter(|own| overlaid.contains(own));
+        let stations = Vec::from_iter(BTreeSet::from_iter(stations.cloned()));
+        let stored = match stations.is_empty() {
+            true => BTreeMap::new(),
+            false => {
+                whole(&Selection { stations, shown: Shown::AsStored, ..selection.clone() }).await?
+            }
         };
-        let (whole, stored) = (by_station(whole), by_station(stored));
-        for Series { station, quantity, unit } in app.series_of(caller, selection.clone()).await? {
-            let figure =
-                |at: usize| whole.get(&station).map(|own| own[at][0]).filter(|own| own.is_finite());
-            let [mean, min, max, count, coverage] = [0, 1, 2, 3, 4].map(figure);
-            let (count, all) = (
-                count.unwrap_or(0.0) as u64,
-                stored.get(&station).map_or(0, |own| own[0][0] as u64),
-            );
-            let (coverage, left_out) = (coverage.unwrap_or(0.0), all.saturating_sub(count));
-            let [stored_mean, period] = [1, 2]
-                .map(|at| stored.get(&station).map(|own| own[at][0]).filter(|own| own.is_finite()));
-            part.series.push(SeriesFigures {
-                station,
-                quantity,
+        let figures = |Series { station, quantity, unit }| {
+            let key = (station, quantity);
+            let [mean, min, max, count, coverage, _] =
+                corrected.get(&key).copied().unwrap_or_default();
+            let [stored_mean, _, _, stored_count, _, period] =
+                stored.get(&key).or(corrected.get(&key)).copied().unwrap_or_default();
+            let [count, stored_count] = [count, stored_count].map(|own| own.unwrap_or(0.0) as u64);
+            SeriesFigures {
+                station: key.0,
+                quantity: key.1,
                 unit,
-                coverage,
+                coverage: coverage.unwrap_or(0.0),
                 count,
                 mean,
                 min,
                 max,
-                left_out,
+                left_out: stored_count.saturating_sub(count),
                 stored_mean,
                 reporting_seconds: period.map(|own| own / 1000.0),
-            });
-        }
+            }
+        };
+        Ok(all.into_iter().map(figures).collect())
+    }
+
+    async fn trends(&self, asker: (&App, &Caller), mut selection: Selection) -> Result<Vec<Trend>> {
         // Directions cannot be averaged across stations as numbers.
-        let quantity = selection.quantities[0].clone();
-        if quantity != Quantity::WIND_DIRECTION {
-            let found = ask(self.chart_step(), &Statistic::DEFAULT[..3], Shown::Corrected).await?;
+        selection.quantities.retain(|own| *own != Quantity::WIND_DIRECTION);
+        if selection.quantities.is_empty() {
+            return Ok(Vec::new());
+        }
+        let found =
+            self.ask(asker, &selection, self.chart_step(), &Statistic::DEFAULT[..3]).await?;
+        let trend = |quantity: &Quantity| {
+            let is_alike =
+                |own: &Series| own.quantity == *quantity && Some(own.unit) == selection.unit;
             let mut steps = Vec::new();
             for (_, Aggregated { start, end, columns }) in
-                found.iter().filter(|own| Some(own.0.unit) == selection.unit)
+                found.iter().filter(|own| is_alike(&own.0))
             {
                 let step = |at: usize| TrendStep {
                     start: start[at],
@@ -102,9 +123,9 @@ impl Terms {
                 );
             }
             join_steps(&mut steps);
-            part.trends.push(Trend { quantity, steps });
-        }
-        Ok(())
+            Trend { quantity: quantity.clone(), steps }
+        };
+        Ok(selection.quantities.iter().map(trend).collect())
     }
 
     pub(crate) async fn work_out_part(
@@ -114,14 +135,14 @@ impl Terms {
         stations: Vec<StationId>,
     ) -> Result<Figures> {
         let (mut part, all) = (Figures::default(), self.selection(app, &stations));
-        for (quantity, &unit) in &self.units {
-            self.add_quantity(
-                app,
-                caller,
-                Selection { quantities: vec![quantity.clone()], unit: Some(unit), ..all.clone() },
-                &mut part,
-            )
-            .await?;
+        // Quantities that are asked for together are read from the disk together.
+        let mut by_unit = Vec::from_iter(&self.units);
+        by_unit.sort_by_key(|own| own.1.name());
+        for alike in by_unit.chunk_by(|a, b| a.1 == b.1) {
+            let quantities = alike.iter().map(|own| own.0.clone()).collect();
+            let selection = Selection { quantities, unit: Some(*alike[0].1), ..all.clone() };
+            part.series.extend(self.series((app, caller), &selection).await?);
+            part.trends.extend(self.trends((app, caller), selection).await?);
         }
         for record in &self.limits {
             let measuring = app
@@ -142,10 +163,9 @@ impl Terms {
                 shown: Shown::AsStored,
                 ..all.clone()
             };
-            let grouping = Grouping::new(Step::Whole, self.time_zone.clone(), &[Statistic::Count]);
-            let mut counts = Vec::<(Series, Aggregated)>::new();
+            let mut counts = Vec::new();
             if reach != self.period() {
-                counts = app.all_aggregates(caller, &around, &grouping, counts).await?;
+                counts = self.ask((app, caller), &around, Step::Whole, &[Statistic::Count]).await?;
             }
             record.limit.reference_temperature.get_or_insert(self.reference_temperature);
             let found = app

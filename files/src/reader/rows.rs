@@ -87,7 +87,7 @@ impl Rows<'_> {
                 )));
             }
             (Some(given), None) if own.is_empty() && self.layout.station.is_empty() => given,
-            _ if own.contains('\u{fffd}') && !self.layout.is_export => {
+            _ if !own.is_ascii() && own.contains('\u{fffd}') && !self.layout.is_export => {
                 return Err(Fault::Stop(format!(
                     "{} is not in the encoding of the file's start; save the file as UTF-8",
                     quoted(own)

@@ -121,8 +121,8 @@ impl Catalog {
         self.database.check().await
     }
 
-    pub async fn compact(&self) -> Result<()> {
-        self.database.vacuum().await
+    pub async fn close_compacted(&self) -> Result<()> {
+        self.database.close_packed().await
     }
 
     pub async fn close(&self) {

@@ -26,26 +26,28 @@ const MAX_SMOOTHING: u8 = 4;
 /// Up to 32 bins. Noise around an average needs no more, and finding more is slow.
 const PCO_LEVEL: usize = 5;
 
-/// In 256ths. Wrapping is harmless, since the decoder wraps alike.
+/// Wrapping is harmless, since the decoder wraps alike.
 struct Average {
+    /// In 256ths, and a half over, so that a shift rounds it.
     level: i64,
     smoothing: u8,
 }
 
 impl Average {
     fn new(first: i64, smoothing: u8) -> Self {
-        Self { level: first << 8, smoothing }
+        Self { level: (first << 8) + 128, smoothing }
     }
 
     #[inline]
     fn expected(&self) -> i64 {
-        self.level.wrapping_add(128) >> 8
+        self.level >> 8
     }
 
+    /// Each step waits for the last, so it goes from the distance and not from the value.
     #[inline]
-    fn follow(&mut self, value: i64) {
-        let step = (value << 8).wrapping_sub(self.level) >> self.smoothing;
-        self.level = self.level.wrapping_add(step);
+    fn follow(&mut self, distance: i64) {
+        let way = ((distance << 8) + 128).wrapping_sub(self.level & 255);
+        self.level = self.level.wrapping_add(way >> self.smoothing);
     }
 }
 
@@ -53,7 +55,7 @@ fn distances(values: &[i64], smoothing: u8) -> impl Iterator<Item = i64> {
     let mut average = Average::new(values[0], smoothing);
     values.iter().map(move |&value| {
         let distance = value.wrapping_sub(average.expected());
-        average.follow(value);
+        average.follow(distance);
         distance
     })
 }
@@ -163,8 +165,9 @@ pub fn read_first(
                 return Ok(());
             }
             for value in values {
-                *value = value.wrapping_add(average.expected());
-                average.follow(*value);
+                let distance = *value;
+                *value = distance.wrapping_add(average.expected());
+                average.follow(distance);
             }
         }
         _ => return Err(Malformed),

@@ -13,7 +13,7 @@ use sqlx::{
 };
 
 use super::Database;
-use crate::{Damage, DataFolder, Error, Result};
+use crate::{Damage, DataFolder, Error, Result, folder::Replacement};
 
 const READERS: u32 = 4;
 
@@ -101,11 +101,22 @@ impl Database {
         Ok(())
     }
 
-    /// Rewrites the file with no slack. Needs room for a second copy.
-    pub async fn vacuum(&self) -> Result<()> {
+    /// Closes it, and puts a copy with no slack in the file's place. A plain `VACUUM` would write
+    /// that copy three times.
+    pub async fn close_packed(&self) -> Result<()> {
         let Some(file) = self.file() else { return Ok(()) };
-        sqlx::raw_sql("VACUUM").execute(&file.writer).await?;
-        Ok(())
+        let path = file.writer.connect_options().get_filename().to_owned();
+        let failed = |cause| Error::Folder { path: path.clone(), cause };
+        let copy = Replacement::of(&path).map_err(failed)?;
+        let pack = sqlx::query("VACUUM INTO $1").bind(copy.path().to_string_lossy());
+        let packed = pack.execute(&file.writer).await;
+        self.close().await;
+        packed?;
+        // A reader keeps the log, which must never be applied to another file.
+        if copy.original.with_extension("db-wal").exists() {
+            return Err(Error::FolderInUse(path.with_file_name("")));
+        }
+        copy.put_in_place().map_err(failed)
     }
 
     /// SQLite's own check of its pages and indexes.

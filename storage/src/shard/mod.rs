@@ -233,9 +233,9 @@ impl Shard {
     }
 
     /// Seals everything into as few chunks as possible, and leaves no slack in the file.
-    pub async fn compact(&self) -> Result<()> {
+    pub async fn close_compacted(&self) -> Result<()> {
         self.seal(Sealing::Thorough).await?;
-        self.database.vacuum().await
+        self.database.close_packed().await
     }
 
     pub async fn close(&self) {

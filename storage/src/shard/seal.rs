@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 use model::{Millis, StationId};
+use rayon::prelude::*;
 
 use super::{
     Shard,
@@ -25,7 +26,7 @@ const GROUP_CHUNK_WEIGHT: u64 = 1 << 20;
 pub enum Sealing {
     /// Stations with new readings, merging only chunks of a like size.
     Routine,
-    /// All stations, merging any neighbours that fit in one chunk.
+    /// All stations, merging any neighbours that fit in one chunk. It takes every core.
     Thorough,
 }
 
@@ -79,9 +80,13 @@ impl Shard {
             let mut jobs = self.begin_jobs(due);
             let chunks = self.plan_jobs(&mut jobs, sealing).await?;
             due = &due[jobs.len()..];
-            for job in &mut jobs {
-                job.rewrite(&mut rewriter, &chunks)?;
-            }
+            let rewrite = |rewriter: &mut _, job: &mut Job| job.rewrite(rewriter, &chunks);
+            match sealing {
+                Sealing::Routine => jobs.iter_mut().try_for_each(|job| rewrite(&mut rewriter, job)),
+                Sealing::Thorough => {
+                    jobs.par_iter_mut().try_for_each_init(Rewriter::default, rewrite)
+                }
+            }?;
             jobs.retain(|job| !job.chunks.is_empty());
             if !jobs.is_empty() {
                 sql::save_sealed(

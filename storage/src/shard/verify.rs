@@ -3,6 +3,7 @@
 use std::{collections::BTreeSet, fs, path::PathBuf};
 
 use model::{Slots, StationId};
+use rayon::prelude::*;
 
 use super::{
     Shard,
@@ -29,19 +30,65 @@ pub struct Verification {
     unlisted: BTreeSet<String>,
 }
 
+/// Decoded together, on every core.
+const CHUNKS_AT_ONCE: usize = 512;
+
+struct Stored {
+    id: i64,
+    station: String,
+    data: Blob,
+    summary: Option<Blob>,
+}
+
 pub(super) fn each_column(
     station: &str,
     chunk: &Blob,
     visit: impl FnMut(Column),
 ) -> Result<(), Damage> {
-    let (mut codec, mut table) = (Codec::default(), Table::default());
-    let read = codec.open(chunk.open(station)?).and_then(|block| block.read_all(&mut table));
-    read.map_err(|cause| chunk.damage(station, cause))?;
-    table.columns().for_each(visit);
+    let mut buffers = Default::default();
+    decode(&mut buffers, station, chunk)?.columns().for_each(visit);
     Ok(())
 }
 
+fn decode<'a>(
+    (codec, table): &'a mut (Codec, Table),
+    station: &str,
+    chunk: &Blob,
+) -> Result<&'a Table, Damage> {
+    let read = codec.open(chunk.open(station)?).and_then(|block| block.read_all(table).map(drop));
+    read.map(|()| &*table).map_err(|cause| chunk.damage(station, cause))
+}
+
 impl Verification {
+    fn check_chunks(&mut self, chunks: Vec<Stored>, state: &State) {
+        let count = |buffers: &mut _, own: &Stored| {
+            decode(buffers, &own.station, &own.data).map(Table::point_count)
+        };
+        let counts: Vec<_> = chunks.par_iter().map_init(Default::default, count).collect();
+        for (Stored { id, station, data, summary }, count) in chunks.into_iter().zip(counts) {
+            self.chunks += 1;
+            match count {
+                Ok(count) => self.readings += count,
+                Err(damage) => {
+                    self.damage.push(damage);
+                    self.unlisted.insert(station);
+                    self.removals.push((Removal::Chunk(id), data.bytes));
+                    continue;
+                }
+            }
+            if let Some(summary) = summary
+                && let Err(Damage { place, cause }) = summary.open(&station)
+            {
+                self.damage.push(Damage::new(format!("the hourly summary of {place}"), cause));
+                self.removals.push((Removal::Summary(id), summary.bytes));
+            }
+            if state.station(&station).is_none() && self.unlisted.insert(station.clone()) {
+                let place = Damage::period(&station, data.first, data.last);
+                self.damage.push(Damage::new(place, "the station has no series list"));
+            }
+        }
+    }
+
     async fn of(database: &Database) -> Result<Self> {
         let mut found = Self { damage: database.check().await, ..Self::default() };
         let mut state = State::default();
@@ -53,27 +100,15 @@ impl Verification {
             Ok(())
         })
         .await?;
+        let mut chunks = Vec::new();
         sql::each_chunk(database, |id, station, data, summary| {
-            found.chunks += 1;
-            let counted =
-                each_column(station, &data, |column| found.readings += column.points.len());
-            if let Err(damage) = counted {
-                found.damage.push(damage);
-                found.unlisted.insert(station.to_owned());
-                return found.removals.push((Removal::Chunk(id), data.bytes));
-            }
-            if let Some(summary) = summary
-                && let Err(Damage { place, cause }) = summary.open(station)
-            {
-                found.damage.push(Damage::new(format!("the hourly summary of {place}"), cause));
-                found.removals.push((Removal::Summary(id), summary.bytes));
-            }
-            if state.station(station).is_none() && found.unlisted.insert(station.to_owned()) {
-                let place = Damage::period(station, data.first, data.last);
-                found.damage.push(Damage::new(place, "the station has no series list"));
+            chunks.push(Stored { id, station: station.into(), data, summary });
+            if chunks.len() == CHUNKS_AT_ONCE {
+                found.check_chunks(std::mem::take(&mut chunks), &state);
             }
         })
         .await?;
+        found.check_chunks(chunks, &state);
         slots::each_journal_row(database, Slots::ALL, |commit| {
             let counted = commit.each_series(|id, _, points| {
                 let station = state.number_or_insert(id);

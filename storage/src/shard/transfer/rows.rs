@@ -45,7 +45,9 @@ pub struct Chunk {
     first_ms: Millis,
     last_ms: Millis,
     weight: i64,
+    #[serde(with = "serde_bytes")]
     summary: Option<Vec<u8>>,
+    #[serde(with = "serde_bytes")]
     data: Vec<u8>,
 }
 
