@@ -24,7 +24,9 @@ pub fn spikes(points: &[Point], quantity: &Quantity) -> Vec<Finding> {
     let spike = |(start, around): (usize, &[Point])| {
         let [before, own, after] = [around[CONTEXT - 1], around[CONTEXT], around[CONTEXT + 1]];
         let jump = (own.value - before.value).abs().min((own.value - after.value).abs());
-        if jump < STANDS_OUT * resolution || after.time - before.time > 3 * gap || !own.counts() {
+        // Its two neighbours alone rule out most readings.
+        let least = STANDS_OUT * (after.value - before.value).abs().max(resolution);
+        if jump < least || after.time - before.time > 3 * gap || !own.counts() {
             return None;
         }
         let others =

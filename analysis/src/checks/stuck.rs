@@ -25,6 +25,11 @@ const LONGER_THAN_RESTS: usize = 6;
 const SATURATED: f64 = 99.0;
 
 pub fn stuck(points: &[Point], quantity: &Quantity) -> Vec<Finding> {
+    // A run that is long enough holds a whole one of these pieces.
+    let is_flat = |own: &[Point]| own.iter().all(|other| other.value == own[0].value);
+    if !points.chunks_exact(FEWEST_READINGS / 2).any(is_flat) {
+        return Vec::new();
+    }
     let (gap, resolution, mut end) = (usual_gap(points), resolution(points), 0);
     let runs: Vec<Range<usize>> = (points.chunk_by(|a, b| a.value == b.value))
         .map(|run| {

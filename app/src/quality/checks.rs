@@ -53,7 +53,8 @@ struct ReadingChecker {
 
 impl ReadingChecker {
     fn check_current(&mut self) {
-        if let Some((series, points)) = self.current.take() {
+        if let Some((series, mut points)) = self.current.take() {
+            points.retain(|own| own.counts() || own.flag == Flag::Invalid && !own.value.is_nan());
             let findings = [
                 checks::stuck(&points, &series.quantity),
                 checks::spikes(&points, &series.quantity),
@@ -69,11 +70,7 @@ impl Sink<[Point]> for ReadingChecker {
             self.check_current();
         }
         let (_, all) = self.current.get_or_insert_with(|| (series.clone(), Vec::new()));
-        all.extend(
-            points
-                .iter()
-                .filter(|own| own.counts() || own.flag == Flag::Invalid && !own.value.is_nan()),
-        );
+        all.extend_from_slice(points);
     }
 }
 
