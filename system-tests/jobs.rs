@@ -147,6 +147,21 @@ fn a_bad_file_fails_its_job_with_the_cause() {
 }
 
 #[test]
+fn open_pages_of_two_people_each_show_their_own_jobs() {
+    let server = site(1);
+    let tokens = ["one", "other"].map(|name| server.new_token(name, "officer"));
+    let ask = |token, method, route| server.anonymous(method, route).bearer_auth(token);
+    let job: Value =
+        ask(&tokens[0], Method::POST, "/api/v1/jobs/exports").send().unwrap().json().unwrap();
+    let refreshes = tokens
+        .each_ref()
+        .map(|own| ask(own, Method::GET, "/jobs").header("Airshed-Refresh", "all"));
+    let shows_it = refreshes.map(|own| std::thread::spawn(|| own.send().unwrap().text().unwrap()));
+    let shows_it = shows_it.map(|own| own.join().unwrap().contains(&job["id"].to_string()));
+    assert_eq!(shows_it, [true, false]);
+}
+
+#[test]
 fn a_result_is_for_its_owner_and_holds_only_what_they_may_read() {
     let server = site(2);
     let narrow = json!({"name": "fence", "role": "viewer", "stations": ["s001"]});

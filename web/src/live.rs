@@ -32,6 +32,9 @@ const FOR_EACH_PAGE: Duration = Duration::from_millis(5);
 /// A page that is slow to render is rendered for at most this share of the time.
 const SLOW_PAGE_SHARE: u32 = 5;
 const MOST_WAITING: usize = 20_000;
+/// Any other page may show what is one person's own, such as their jobs.
+const ALIKE_FOR_A_ROLE: [&str; 7] =
+    ["/", "/wall", "/stations", "/station", "/alarms", "/incident", "/pulse"];
 
 struct Rendering {
     began: Instant,
@@ -93,13 +96,15 @@ async fn watch_alarms(app: App, hub: Weak<Hub>) {
     }
 }
 
-/// Everything that a page's live parts depend on. The caller's name is not among that.
+/// Everything that a page's live parts depend on.
 fn key_of(request: &Request) -> Option<String> {
     let (headers, caller) = (request.headers(), request.extensions().get::<Caller>()?);
     let asked =
         [header::ACCEPT_ENCODING.as_str(), header::HOST.as_str()].map(|name| headers.get(name));
     let wanted = headers.get(REFRESH_HEADER).filter(|_| request.method().is_safe())?;
-    let parts = (request.uri(), wanted, asked, language_of(headers), caller.role, &caller.scope);
+    let name = Some(&caller.name).filter(|_| !ALIKE_FOR_A_ROLE.contains(&request.uri().path()));
+    let parts =
+        (request.uri(), wanted, asked, language_of(headers), name, caller.role, &caller.scope);
     Some(format!("{parts:?}"))
 }
 
