@@ -194,3 +194,32 @@ fn a_scoped_token_learns_and_changes_nothing_of_other_stations() {
         [vec![1.0], vec![]]
     );
 }
+
+#[test]
+fn neither_a_conflict_nor_a_borrowed_name_reveals_anything() {
+    let server = Server::start();
+    server.write_series("h2s", [(0, 1.25)]);
+    let conflict = |token: &str| {
+        let line = format!("air,station=north h2s=0 {}", crate::harness::START);
+        let write = server.anonymous(Method::POST, "/write?precision=s").bearer_auth(token);
+        write.body(line).send().unwrap().text().unwrap()
+    };
+    let told = ["writer", "technician"].map(|role| conflict(&server.new_token(role, role)));
+    assert!(told[0].contains("conflict") && !told[0].contains("1.25"), "{}", told[0]);
+    assert!(told[1].contains("1.25"), "{}", told[1]);
+
+    let person = |name| json!({"name": name, "role": "officer", "password": "a long password"});
+    server.post("/api/v1/people", person("duty officer"));
+    let gateway = json!({"name": "duty officer"});
+    assert!(server.refusal(Method::POST, "/api/v1/gateways", gateway).contains("a person"));
+    server.post("/api/v1/gateways", json!({"name": "mast"}));
+    assert!(server.refusal(Method::POST, "/api/v1/people", person("mast")).contains("a gateway"));
+
+    server.post("/api/v1/gateways/mast/configurations", json!({"text": "# not for officers"}));
+    server.send(Method::DELETE, "/api/v1/gateways/mast", json!({}));
+    let check_in =
+        server.anonymous(Method::POST, "/api/v1/check-in").json(&json!({"heartbeat": {}}));
+    let reply = check_in.bearer_auth(server.new_token("mast", "officer")).send().unwrap();
+    assert_eq!(reply.status(), 200);
+    assert!(!reply.text().unwrap().contains("not for officers"));
+}

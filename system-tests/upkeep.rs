@@ -13,14 +13,16 @@ fn retention_shows_what_it_will_delete_and_spares_the_rest() {
     let (mut server, old, young) =
         (Server::start(), (now() - 500 * DAY) / DAY * DAY, now() - 300 * DAY);
     let line = |time: i64, value: f64| format!("air,station=north h2s={value} {}\n", time / 1000);
+    server.send(Method::PATCH, "/api/v1/settings", json!({"alarms": {"gather_seconds": 0}}));
     server.write([line(old, 20.0), line(old + HOUR, 0.0), line(young, 0.5)].concat());
     let alarms = |server: &Server| {
         server.json("/api/v1/alarms?rule=h2s-high&from=2000-01-01T00:00:00Z")["alarms"].clone()
     };
-    let alarm = eventually("the alarm and its incident", || {
-        Some(alarms(&server))
-            .filter(|own| own[0]["cleared"].is_number() && own[0]["incident"].is_number())
-    });
+    let is_settled = |own: &serde_json::Value| {
+        ["cleared", "incident", "notified"].iter().all(|name| own[0][name].is_number())
+    };
+    let alarm =
+        eventually("the alarm and its message", || Some(alarms(&server)).filter(is_settled));
     let date = model::Zone::utc().local(old).date();
     let report = server
         .finished(&server.post("/api/v1/reports", json!({"kind": "daily", "date": date})))["id"]
@@ -52,6 +54,10 @@ fn retention_shows_what_it_will_delete_and_spares_the_rest() {
             .refusal(Method::POST, &format!("/api/v1/reports/{report}/revisions"), json!({}))
             .contains("deleted")
     );
+    let target = json!({"name": "Capture", "kind": "data_capture", "quantity": "h2s", "goal": 90});
+    server.send(Method::PUT, "/api/v1/targets/capture", target);
+    let progress = server.json(&format!("/api/v1/progress?year={}", date.year()));
+    assert!(progress["targets"][0]["cannot_tell"].as_str().unwrap().contains("deleted"));
 }
 
 #[test]

@@ -12,7 +12,7 @@ pub struct Review<'a> {
     station: &'a StationId,
     /// Those that may change, in time order.
     stored: Vec<&'a Alarm>,
-    /// Those that ended under an earlier version of the rule, and stay as they are.
+    /// Those that ended under an earlier version of the rule, or whose readings are gone. They stay as they are.
     frozen: Vec<&'a Alarm>,
     /// The time that is gone through again. Before it and after it, the stored alarms are right.
     span: Range<Millis>,
@@ -21,23 +21,23 @@ pub struct Review<'a> {
 }
 
 impl<'a> Review<'a> {
-    /// `near` must hold the series' alarms that lie within the rule's reach of `changed`. Readings from
-    /// the `horizon` on are left out.
+    /// `near` must hold the series' alarms that lie within the rule's reach of `changed`. Readings before
+    /// `known` have been deleted, and those after it are left out.
     pub fn new(
         watch: &'a Watch,
         station: &'a StationId,
         changed: &Range<Millis>,
-        horizon: Millis,
+        known: Range<Millis>,
         near: &'a [Alarm],
     ) -> Self {
-        let mut span = changed.start..changed.end.saturating_add(watch.rule.reach()).min(horizon);
+        let mut span = changed.start..changed.end.saturating_add(watch.rule.reach()).min(known.end);
         let is_own = |own: &&Alarm| {
             own.rule == watch.id && own.episode.onset < span.end && own.known_end() >= span.start
         };
-        let (frozen, mut stored): (Vec<_>, Vec<_>) = near
-            .iter()
-            .filter(is_own)
-            .partition(|own| own.books.revision != watch.revision && own.is_over());
+        let (frozen, mut stored): (Vec<_>, Vec<_>) = near.iter().filter(is_own).partition(|own| {
+            own.books.revision != watch.revision && own.is_over()
+                || own.episode.onset < known.start && own.episode.cleared.is_some()
+        });
         stored.sort_by_key(|own| own.episode.onset);
         let standing = stored.iter().filter(|own| own.withdrawn.is_none());
         let handover = standing.filter_map(|own| own.episode.cleared).find(|&end| end >= span.end);
@@ -51,7 +51,7 @@ impl<'a> Review<'a> {
                 span.start = span.start.min(episode.onset);
             }
         }
-        span.end = span.end.min(horizon);
+        span.end = span.end.min(known.end);
         Self { watch, station, stored, frozen, span, handover }
     }
 

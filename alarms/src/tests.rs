@@ -84,7 +84,7 @@ fn review(
                 && own.episode.period().end >= changed.start
         };
         let near = Vec::from_iter(alarms.iter().filter(is_near).cloned());
-        let review = Review::new(watch, &station, &changed, Millis::MAX, &near);
+        let review = Review::new(watch, &station, &changed, Millis::MIN..Millis::MAX, &near);
         let newest = points[points.len() - 1].time;
         let (changes, goes_on) =
             review.run((&points, Unit::Ppm, MINUTE), newest, true, START + DAY);

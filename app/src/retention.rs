@@ -16,11 +16,13 @@ const LOOK_EVERY: Duration = Duration::from_secs(3600);
 /// Forecasts, capacity and targets look back a year.
 const MONTHS: std::ops::RangeInclusive<u16> = 12..=480;
 
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Retention {
     /// Whole months before this one. Null keeps everything.
     pub months: Option<u16>,
-    /// Readings before this time have been deleted, or are being.
+    /// The start of the first month that is kept.
+    pub kept_from: Option<i64>,
+    /// Valid readings before this time have been deleted, or are being. Null until there have been any.
     pub deleted_before: Option<i64>,
 }
 
@@ -103,7 +105,7 @@ impl App {
         NewRetention { months, readings }: NewRetention,
     ) -> Result<Retention> {
         caller.require(Permission::Administer)?;
-        let mut deleted_before = None;
+        let mut kept_from = None;
         if let Some(months) = months {
             let doomed = self.preview_retention(caller, months).await?;
             if readings != Some(doomed.readings) {
@@ -112,15 +114,14 @@ impl App {
                     "that would delete {count} readings from before {before}, for good; to agree, give that number as `readings`"
                 )));
             }
-            deleted_before = Some(doomed.before);
+            kept_from = Some(doomed.before);
         }
         let detail =
             months.map_or("everything is kept".into(), |own| format!("{own} months are kept"));
         self.change_register(|register| {
-            let deleted_before =
-                deleted_before.max(register.records.retention.and_then(|own| own.deleted_before));
+            let old = register.records.retention.unwrap_or_default();
             Ok((
-                vec![Change::Retention(Retention { months, deleted_before })],
+                vec![Change::Retention(Retention { months, kept_from, ..old })],
                 Some(caller.did("set the retention", &detail)),
                 (),
             ))
@@ -130,18 +131,22 @@ impl App {
         self.retention(caller)
     }
 
-    async fn delete_before(&self, before: Millis) -> Result<()> {
+    async fn keep_months(&self, months: u16) -> Result<()> {
+        let caller = Caller::internal(OWN_POOL.trim(), Role::Administrator);
+        let Doomed { before, readings, .. } = self.preview_retention(&caller, months).await?;
         let note = |register: &crate::register::Register| {
-            let behind = register.records.retention.filter(|own| own.deleted_before < Some(before));
-            let change = behind
-                .map(|own| Change::Retention(Retention { deleted_before: Some(before), ..own }));
-            Ok((Vec::from_iter(change), None, ()))
+            let old = register.records.retention.unwrap_or_default();
+            if old.months != Some(months) {
+                return Err(Error::Invalid("the retention has just been changed".into()));
+            }
+            let deleted_before = old.deleted_before.max((readings > 0).then_some(before));
+            let new = Retention { kept_from: Some(before), deleted_before, ..old };
+            Ok((Vec::from_iter((new != old).then_some(Change::Retention(new))), None, ()))
         };
         self.change_register(note).await?;
         let count = self.ingest.retract(Retraction::Before(before), 0..before, Slots::ALL).await?;
         let detail = format!("{count} from before {}", time::rfc3339(before));
-        let entry = Caller::internal(OWN_POOL.trim(), Role::Administrator)
-            .did("deleted old readings", detail);
+        let entry = caller.did("deleted old readings", detail);
         if count > 0 {
             self.catalog.note(&entry).await?;
         }
@@ -149,19 +154,18 @@ impl App {
     }
 
     async fn delete_old_readings(self) {
-        let Some(Retention { months: Some(months), deleted_before }) =
+        let Some(Retention { months: Some(months), kept_from, .. }) =
             self.register().records.retention
         else {
             return;
         };
         // A clock that has leapt years ahead must not take the record with it.
-        let a_month_on = deleted_before.map_or(Millis::MAX, |own| own + 32 * time::DAY);
-        let before = self.start_of_kept(months);
-        if before > a_month_on {
+        let a_month_on = kept_from.map_or(Millis::MAX, |own| own + 32 * time::DAY);
+        if self.start_of_kept(months) > a_month_on {
             tracing::warn!(
                 "no readings are deleted, since the clock has leapt or the server was long off; set the retention again"
             );
-        } else if let Err(error) = self.delete_before(before).await {
+        } else if let Err(error) = self.keep_months(months).await {
             tracing::warn!("old readings will be deleted later: {error}");
         }
     }

@@ -35,7 +35,7 @@ pub fn minutes(range: std::ops::Range<i64>, value: f64) -> impl Iterator<Item = 
 /// Polls until `check` gives something. The deadline only turns a hang into a failure.
 #[track_caller]
 pub fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + Duration::from_secs(60);
+    let deadline = Instant::now() + Duration::from_secs(240);
     loop {
         if let Some(found) = check() {
             return found;

@@ -84,8 +84,8 @@ def test_prometheus_scrapes_it_and_its_rules_fire(server, start, tmp_path):
         found = requests.get(f"http://127.0.0.1:{port}/api/v1/alerts", timeout=60).json()
         return {own["labels"]["alertname"] for own in found["data"]["alerts"]}
 
-    assert "AirshedDown" not in eventually("silence", lambda: (own := alerts()) and own)
-    eventually("the rule for silence", lambda: "AirshedHearsNothing" in alerts())
+    both = {"AirshedDown", "AirshedHearsNothing"}
+    eventually("the rule for silence alone", lambda: alerts() & both == {"AirshedHearsNothing"})
     server.process.kill()
     eventually("the rule for a dead server", lambda: "AirshedDown" in alerts())
 

@@ -124,4 +124,9 @@ def test_connections_past_the_limit_are_closed_at_once(server):
         crowd = [connect(server, stack) for _ in range(FILES + 100)]
         assert crowd[-1].recv(1) == b""
         time.sleep(1)
-    eventually("room", lambda: requests.get(f"{server.url}/health", timeout=PATIENCE).ok)
+
+    def has_room():
+        with contextlib.suppress(requests.ConnectionError):
+            return requests.get(f"{server.url}/health", timeout=PATIENCE).ok
+
+    eventually("room", has_room)

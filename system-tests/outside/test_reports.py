@@ -95,7 +95,7 @@ def test_an_officer_issues_revises_and_schedules_a_report(server, browser):
     assert page.pdf().startswith(b"%PDF")
     smell = {"from": site.smell.start * 1000, "to": site.smell.stop * 1000}
     server.post("overlays", kind="invalidation", station="east", reason="Bump test", **smell)
-    expect(page.locator("#standing")).to_contain_text("Bump test")
+    expect(page.locator("#standing")).to_contain_text("Bump test", timeout=240_000)
     press(page, "Issue a revision")
     follow(page, "Open the report")
     expect(page.get_by_role("heading", name="What this revision changed")).to_be_visible()

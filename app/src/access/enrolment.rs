@@ -60,6 +60,12 @@ impl App {
                 quoted(name)
             )));
         }
+        if self.catalog.user(name).await?.is_some() {
+            return Err(Error::Invalid(format!(
+                "a person is named {}; choose another name",
+                quoted(name)
+            )));
+        }
         let mut bytes = [0; 20];
         getrandom::fill(&mut bytes).expect("the system has a source of randomness");
         let letters = bytes.map(|byte| char::from(CODE_LETTERS[usize::from(byte % 32)]));

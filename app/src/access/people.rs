@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use storage::catalog::{AuditEntry, User, UserChange};
 use utoipa::ToSchema;
 
-use super::{Caller, Permission, Role, check_name};
+use super::{Caller, Permission, Role, check_name, enrolment::Standing};
 use crate::{App, Error, Result};
 
 #[derive(Debug, Clone, Serialize, ToSchema)]
@@ -39,10 +39,11 @@ impl App {
         self.catalog.users().await?.into_iter().map(person).collect()
     }
 
-    /// The audit log goes by names, so a person and a token may not share one.
+    /// The audit log goes by names, so people, tokens and gateways may not share one.
     pub(super) async fn check_name_is_free(&self, caller: &Caller, name: &str) -> Result<()> {
         let holder = match self.tokens(caller)?.iter().any(|token| token.name == name) {
             true => Some("token"),
+            false if self.standing(name) == Standing::Invited => Some("gateway"),
             false => self.catalog.user(name).await?.map(|_| "person"),
         };
         holder.map_or(Ok(()), |holder| {
@@ -123,13 +124,15 @@ impl App {
         entry: &AuditEntry,
     ) -> Result<()> {
         let name = check_name(name)?;
-        match self.catalog.change_user(name, change, entry).await? {
-            true => {
-                self.reload_access().await?;
-                // A lost phone must go quiet when its owner's password is changed.
-                let actor = Caller::internal(&entry.actor, Role::Administrator);
-                self.forget_phones(&actor, |_, phone| phone.person == name).await
-            }
+        let has_changed = self.catalog.change_user(name, change, entry).await?;
+        self.reload_access().await?;
+        // A lost phone must go quiet. A removal that broke off here does that when it is repeated.
+        if has_changed || matches!(change, UserChange::Remove) {
+            let actor = Caller::internal(&entry.actor, Role::Administrator);
+            self.forget_phones(&actor, |_, phone| phone.person == name).await?;
+        }
+        match has_changed {
+            true => Ok(()),
             false if matches!(change, UserChange::Add(_)) => {
                 Err(Error::Invalid(format!("a person named {} exists", quoted(name))))
             }

@@ -15,7 +15,7 @@ use super::{
     name_of,
     orders::{COMMAND, CONFIGURATION},
 };
-use crate::{App, Caller, Error, Permission, Phase, Result};
+use crate::{App, Caller, Error, Permission, Phase, Result, Role};
 
 const LONGEST_HOLD: Duration = Duration::from_secs(55);
 const MAX_BYTES: usize = 1 << 20;
@@ -126,7 +126,9 @@ impl App {
             return Err(Error::Unauthenticated("the gateway's token has been revoked"));
         }
         let mut orders = Orders::default();
-        if caller.may(Permission::CreateStations) {
+        // A configuration holds passwords, and the name may have passed to another kind of caller.
+        let is_trusted = caller.role == Role::Gateway || caller.require(Permission::Equip).is_ok();
+        if is_trusted && caller.may(Permission::CreateStations) {
             for OrderRow { kind, id, body, .. } in self
                 .catalog
                 .gateway_orders(&caller.name, Some(["waiting"; 2]))

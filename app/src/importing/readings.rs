@@ -29,7 +29,7 @@ const REMEMBERED_STATIONS: usize = 1000;
 type Spare = (Batch, Write);
 
 impl ImportReport {
-    fn add(&mut self, stored: &Stored) {
+    fn add(&mut self, sender: &Caller, stored: &Stored) {
         self.stored += stored.stored as u64;
         self.repeated += stored.repeated as u64;
         for (entry, cause) in &stored.refused {
@@ -40,7 +40,7 @@ impl ImportReport {
                     "{} is before 1980, or in the future; check --tz and --date-order",
                     time::rfc3339(entry.point.time)
                 ),
-                _ => cause.describe(&stored.batch, entry),
+                _ => cause.tell(sender, &stored.batch, entry),
             });
         }
     }
@@ -203,7 +203,7 @@ impl App {
             {
                 return Err(Error::Unavailable(cause.describe(&stored.batch, entry)));
             }
-            report.add(&stored);
+            report.add(caller, &stored);
             let Some((_, error)) = stored.held_up.first() else { return Ok(stored) };
             if began.elapsed() > PATIENCE {
                 return Err(error.clone());

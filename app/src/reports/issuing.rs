@@ -7,9 +7,12 @@ use serde_json::json;
 use storage::catalog::{Ending, ReportChange, ReportRow};
 use words::Language;
 
-use super::{Figures, NewReport, Report, ReportRecord, Revision, Terms, terms::MOST_QUANTITIES};
+use super::{
+    Figures, NewReport, Report, ReportRecord, Revision, Terms, figures::Correction,
+    terms::MOST_QUANTITIES,
+};
 use crate::{
-    App, Caller, JobKind, JobRecord, JobResult, Permission, Result,
+    App, Caller, Error, JobKind, JobRecord, JobResult, Permission, Result,
     queue::{Run, Submission, Work},
 };
 
@@ -33,6 +36,8 @@ pub(super) enum Purpose {
 pub(crate) struct ReportWork {
     pub terms: Terms,
     purpose: Purpose,
+    /// As they were before any task began.
+    corrections: Vec<Correction>,
 }
 
 impl ReportWork {
@@ -45,8 +50,13 @@ impl ReportWork {
     }
 
     pub async fn merge(self, run: &Run, parts: Vec<Figures>) -> Result<Ending> {
-        let (Run { app, caller, job, .. }, Self { terms, purpose }) = (run, self);
+        let (Run { app, caller, job, .. }, Self { terms, purpose, corrections }) = (run, self);
         let (figures, now) = (terms.merge(app, caller, parts).await?, time::now());
+        if figures.corrections != corrections && !matches!(purpose, Purpose::Check(..)) {
+            return Err(Error::Invalid(
+                "its period was corrected while it was being worked out, so its figures would not agree; ask for it again".into(),
+            ));
+        }
         let revision = |number, figures, changes| Revision {
             number,
             author: caller.name.to_string(),
@@ -89,6 +99,7 @@ impl ReportWork {
             Purpose::Revise(id) => (*id, None),
             Purpose::Check(id, doubt) => (*id, Some(*doubt)),
         };
+        app.check_readings_remain(&terms)?;
         let last = app.report(caller, id, None).await?.revision;
         let changes = app.differences(caller, &terms, &last.figures, &figures);
         if doubt.is_none() && !changes.is_empty() {
@@ -148,9 +159,22 @@ impl App {
             ..Submission::new(
                 terms.label(),
                 Default::default(),
-                Work::Report(ReportWork { terms, purpose }),
+                Work::Report(ReportWork {
+                    corrections: terms.corrections(self, caller)?,
+                    terms,
+                    purpose,
+                }),
             )
         })
+    }
+
+    fn check_readings_remain(&self, terms: &Terms) -> Result<()> {
+        match self.has_deleted_since(terms.reach().start) {
+            true => Err(Error::Invalid(
+                "its readings have been deleted as too old, so it stays as it is".into(),
+            )),
+            false => Ok(()),
+        }
     }
 
     /// The report will have the job's id.
@@ -165,18 +189,14 @@ impl App {
     pub async fn revise_report(&self, caller: &Caller, id: i64) -> Result<JobRecord> {
         let ReportRecord { terms, .. } = ReportRecord::of(&self.report_row(id).await?)?;
         terms.check_caller(caller, Permission::Validate)?;
-        if self.has_deleted_since(terms.from) {
-            return Err(crate::Error::Invalid(
-                "its readings have been deleted as too old, so it stays as it is".into(),
-            ));
-        }
+        self.check_readings_remain(&terms)?;
         self.submit(caller, self.report_job(caller, terms, Purpose::Revise(id)).await?).await
     }
 
     pub(super) async fn check_report(&self, caller: &Caller, row: &ReportRow) -> Result<()> {
         let terms = ReportRecord::of(row)?.terms;
-        if self.has_deleted_since(terms.from) {
-            return Ok(());
+        if self.check_readings_remain(&terms).is_err() {
+            return Ok(self.catalog.drop_doubt(row.id).await?);
         }
         let job = self.report_job(caller, terms, Purpose::Check(row.id, row.doubt)).await?;
         self.enqueue(caller, job).await

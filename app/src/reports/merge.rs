@@ -83,7 +83,7 @@ impl Terms {
         figures.alarms = alarms.into_iter().take(LISTED).map(listed).collect();
     }
 
-    fn corrections(&self, app: &App, caller: &Caller) -> Result<Vec<Correction>> {
+    pub(super) fn corrections(&self, app: &App, caller: &Caller) -> Result<Vec<Correction>> {
         let (mut corrections, mut before) = (Vec::new(), None);
         let std::ops::Range { start, end } = self.reach();
         let selection = Selection { period: start..end, ..self.selection(app, &self.stations) };

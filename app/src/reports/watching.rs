@@ -19,7 +19,7 @@ const LOOK_EVERY: Duration = Duration::from_secs(2);
 /// An older position only costs some checks, so it is seldom saved.
 const SAVE_EVERY: Millis = 5 * MINUTE;
 /// Before a check that came to nothing is queued again.
-const CHECK_LOST_AFTER: Millis = 15 * MINUTE;
+const CHECK_LOST_AFTER: Millis = 3 * MINUTE;
 const QUEUED_CHECKS: usize = 4;
 
 #[derive(Default)]

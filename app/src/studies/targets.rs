@@ -206,6 +206,12 @@ impl App {
         own: Keyed<Target>,
         year: &Year,
     ) -> Result<TargetProgress> {
+        if self.has_deleted_since(year.period.start) {
+            return Ok(TargetProgress::unknown(
+                own,
+                Some("Some of the year's readings have been deleted as too old."),
+            ));
+        }
         let (target, mut named) =
             (own.entry.clone(), std::collections::BTreeSet::from_iter(own.entry.stations.clone()));
         named.extend(target.groups.iter().flat_map(|name| self.stations.members(name)));

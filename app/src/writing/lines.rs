@@ -33,11 +33,11 @@ pub struct WriteReport {
 }
 
 impl WriteReport {
-    fn add(&mut self, parsed: Parsed, stored: &Stored) {
+    fn add(&mut self, sender: &Caller, parsed: Parsed, stored: &Stored) {
         let lines = || stored.refused.chunk_by(|a, b| a.0.line == b.0.line).map(|line| &line[0]);
         let refused = lines().take(LISTED_BAD_LINES);
         let refused =
-            refused.map(|(entry, cause)| (entry.line, cause.describe(&stored.batch, entry)));
+            refused.map(|(entry, cause)| (entry.line, cause.tell(sender, &stored.batch, entry)));
         let listed = parsed.bad_lines.into_iter().chain(refused);
         self.bad_lines.extend(listed.map(|(line, cause)| BadLine { line, cause }));
         self.bad_lines.sort_by_key(|bad| bad.line);
@@ -87,7 +87,7 @@ impl App {
             let temporary = stored.refused.iter().find(|(_, cause)| cause.is_temporary());
             held_up =
                 held_up.or(temporary.map(|(entry, cause)| cause.describe(&stored.batch, entry)));
-            report.add(parsed, &stored);
+            report.add(caller, parsed, &stored);
             if let Some(seat) = seat {
                 seat.leave(stored);
             }

@@ -45,6 +45,18 @@ impl Refused {
         }
     }
 
+    /// For the sender, which learns a stored value only if it may read that.
+    pub(crate) fn tell(&self, sender: &Caller, batch: &Batch, entry: &Entry) -> String {
+        match self {
+            Refused::Storage(Cause::Conflict { .. }) if !sender.may(Permission::Read) => format!(
+                "conflict: {} at {} is already stored, with another value or from another device; the first stands",
+                quoted(batch.quantity(entry).name()),
+                time::rfc3339(entry.point.time)
+            ),
+            _ => self.describe(batch, entry),
+        }
+    }
+
     /// Refusals of one kind share a record.
     fn kind(&self) -> u8 {
         match self {

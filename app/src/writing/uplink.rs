@@ -120,7 +120,7 @@ impl App {
             let outcome = if cause.is_temporary() { Outcome::TryLater } else { Outcome::Refused };
             if exceptions.get(&entry.station).is_none_or(|known| outcome > known.outcome) {
                 let (station, message) =
-                    (stored.batch.station(entry).clone(), cause.describe(&stored.batch, entry));
+                    (stored.batch.station(entry).clone(), cause.tell(caller, &stored.batch, entry));
                 exceptions.insert(entry.station, StationOutcome { station, outcome, message });
             }
         }

@@ -3,10 +3,7 @@
 
 use model::{Quantity, Unit, quoted};
 
-use super::{
-    layout::ValueColumn,
-    numbers::{USUAL_MARKERS, is_below_limit},
-};
+use super::{layout::ValueColumn, numbers::USUAL_MARKERS};
 use crate::{Options, source::Row};
 
 /// A whole negative number that comes again and again, far below all the others.
@@ -72,18 +69,6 @@ pub fn doubtful_unit(columns: &[ValueColumn], rows: &[Row]) -> Option<String> {
         };
         let default = quantity.default_unit();
         Some(format!("{name} states no unit, and {usual} is unlikely in {default}; give one, such as --unit {name}={likely}"))
-    })
-}
-
-/// Says so if leaving out a column's cells such as `<0.5` would raise its mean by a tenth or more.
-pub fn many_below_limit(columns: &[ValueColumn], rows: &[Row]) -> Option<String> {
-    columns.iter().filter(|own| own.numbers.below_limit.is_none()).find_map(|own| {
-        let cells = rows.iter().map(|row| row.cell(own.at));
-        let below = Vec::from_iter(cells.filter(|cell| is_below_limit(cell) && own.numbers.read(cell).is_err()));
-        (below.len() >= 10 && 10 * below.len() >= numbers_in(own, rows).count()).then(|| format!(
-            "{} has many cells such as {}, and without them its means would be too high; say what they stand for with --below-limit half, zero or skip",
-            quoted(&own.name), quoted(below[0])
-        ))
     })
 }
 

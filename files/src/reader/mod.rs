@@ -150,11 +150,9 @@ fn survey<'a>(
         // A note beside a sheet's row has moved nothing.
         false => 0..=usize::MAX,
     };
-    for doubt in [markers::doubtful_unit, markers::many_below_limit] {
-        match doubt(&layout.values, rows) {
-            Some(cause) if purpose == Purpose::Store => return Err(Error(cause)),
-            cause => report.obstacles.extend(cause),
-        }
+    match markers::doubtful_unit(&layout.values, rows) {
+        Some(cause) if purpose == Purpose::Store => return Err(Error(cause)),
+        cause => report.obstacles.extend(cause),
     }
     report.columns.extend(
         layout

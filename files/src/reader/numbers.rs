@@ -5,7 +5,7 @@ use model::{Flag, Unit, quoted};
 use super::{Fault, codes::flag_of_word, units::unit_of, words::narrow};
 use crate::{BelowLimit, DecimalMark};
 
-const MISSING: &str = "na|n/a|#n/a|n.a.|nan|-nan|null|none|nil|nodata|no data|missing|unavailable|unknown|nr|-|--|---|—|–|/|.|?|x|*|calm|vrb|variable|静风|缺测";
+const MISSING: &str = "na|<na>|n/a|#n/a|n.a.|nan|-nan|null|none|nil|nodata|no data|missing|unavailable|unknown|nr|-|--|---|—|–|/|.|?|x|*|calm|vrb|variable|静风|缺测";
 const COMPASS: [&str; 16] = [
     "N", "NNE", "NE", "ENE", "E", "ESE", "SE", "SSE", "S", "SSW", "SW", "WSW", "W", "WNW", "NW",
     "NNW",
@@ -112,9 +112,17 @@ pub fn is_missing(cell: &str) -> bool {
     cell.is_empty() || !cell.ends_with(|last: char| last.is_ascii_digit()) && is_word()
 }
 
+/// What follows the sign in a cell such as `<0.5`.
+fn stated_limit(cell: &str) -> Option<&str> {
+    let limit = cell.strip_prefix(['<', '＜'])?.trim_start_matches(['=', ' ']);
+    limit.starts_with(|own: char| own.is_numeric() || own == '.').then_some(limit)
+}
+
 /// It says that the gas was below a detection limit.
 pub fn is_below_limit(cell: &str) -> bool {
-    cell.starts_with(['<', '＜']) || ["nd", "bdl"].iter().any(|own| own.eq_ignore_ascii_case(cell))
+    let word = cell.trim_start_matches(['<', ' ']);
+    let words = ["nd", "n.d.", "bdl", "dl", "lod", "loq", "mdl", "ldl", "未检出"];
+    stated_limit(cell).is_some() || words.iter().any(|own| own.eq_ignore_ascii_case(word))
 }
 
 fn compass_point(cell: &str) -> Option<f64> {
@@ -174,20 +182,16 @@ impl Numbers {
     }
 
     fn read_below_limit(&self, cell: &str) -> Result<Option<Value>, Fault> {
-        let limit = cell.strip_prefix('<').map(|own| own.trim_start_matches(['<', '=', ' ']));
-        let limit =
-            limit.filter(|own| own.starts_with(|own: char| own.is_ascii_digit() || own == '.'));
-        match (self.below_limit, limit) {
-            (Some(BelowLimit::Half), Some(limit)) => {
-                Ok(self.read_other(limit)?.map(|own| Value { number: own.number / 2.0, ..own }))
-            }
+        let share_of = |limit, share: f64| {
+            Ok(self.read_other(limit)?.map(|own| Value { number: share * own.number, ..own }))
+        };
+        match (self.below_limit, stated_limit(cell)) {
+            (Some(BelowLimit::Half), Some(limit)) => share_of(limit, 0.5),
             (Some(BelowLimit::Half), None) => Err(Fault::Stop(format!(
                 "{} states no limit to take half of; give --below-limit zero or skip",
                 quoted(cell)
             ))),
-            (Some(BelowLimit::Zero), _) => {
-                Ok(Some(Value { number: 0.0, flag: Flag::Ok, unit: None }))
-            }
+            (Some(BelowLimit::Zero), limit) => share_of(limit.unwrap_or("0"), 0.0),
             _ => skip(
                 cell,
                 "is below a detection limit, and gives no value without --below-limit half or zero",

@@ -9,7 +9,7 @@ use super::{
     columns::station_in,
     dates::Clock,
     layout::{Layout, ValueColumn},
-    numbers::Value,
+    numbers::{Value, is_below_limit},
     targets::Targets,
     timeline::Timeline,
     words::{Words, unguarded},
@@ -18,6 +18,8 @@ use crate::{Error, Options, Repeats, Result, Understanding, report::mention, sou
 
 /// Of each kind of cell that is remembered, so that free text cannot fill the memory.
 pub const REMEMBERED: usize = 4096;
+/// So many cells such as `<0.5` are not left out unasked.
+const MANY_BELOW_LIMIT: usize = 10;
 
 #[derive(Debug, Clone)]
 pub struct Rows<'a> {
@@ -40,6 +42,7 @@ pub struct Memory {
     statuses: [HashMap<String, Status>; 2],
     /// Each series' last time, and how many rows have had it.
     repeats: HashMap<String, (Millis, Millis)>,
+    below_limit: usize,
 }
 
 impl Rows<'_> {
@@ -180,6 +183,24 @@ impl Rows<'_> {
             .instant(shown, row, || columns.flat_map(|&column| [row.cell(column), "\0"]).collect())
     }
 
+    fn count_below_limit(&mut self, cell: &str, report: &mut Understanding) -> Result<(), Fault> {
+        if self.options.below_limit.is_some() || !is_below_limit(cell) {
+            return Ok(());
+        }
+        self.memory.below_limit += 1;
+        if self.memory.below_limit == MANY_BELOW_LIMIT {
+            let cause = format!(
+                "many cells are like {}, and without them means would be too high; say what they stand for with --below-limit half, zero or skip",
+                quoted(cell)
+            );
+            if self.purpose != Purpose::Show {
+                return Err(Fault::Stop(cause));
+            }
+            mention(&mut report.obstacles, cause);
+        }
+        Ok(())
+    }
+
     /// What a row with no time is.
     fn other_row(&mut self, row: &Row, fault: Fault) -> Result<(), Fault> {
         let is_header = row.cell(0) == self.header.cell(0) && row.cell(1) == self.header.cell(1);
@@ -247,6 +268,7 @@ impl Rows<'_> {
                     return Err(Fault::Stop(cause));
                 }
                 Err(Fault::Skip(cause)) => {
+                    self.count_below_limit(row.cell(self.layout.values[column].at), report)?;
                     report.skipped.add(row.line, || {
                         format!("in {}, {cause}", quoted(&self.layout.values[column].name))
                     });

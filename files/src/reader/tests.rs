@@ -347,6 +347,7 @@ fn values_below_a_detection_limit_are_not_left_out_unasked() {
         assert_eq!(first(cell, BelowLimit::Half), (20, "0.25".into()), "{cell}");
     }
     assert_eq!(first("ND", BelowLimit::Zero), (20, "0".into()));
+    assert_eq!(first("<NA>", BelowLimit::Zero), (10, "3".into()));
     assert_eq!(first("<LOD", BelowLimit::Skip), (10, "3".into()));
     let half = Options { below_limit: Some(BelowLimit::Half), ..berlin() };
     assert!(refusal(&file(10, "ND"), &half).contains("no limit"));

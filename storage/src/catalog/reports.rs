@@ -105,6 +105,14 @@ impl Catalog {
         transaction.commit().await
     }
 
+    /// For one that can no longer be checked.
+    pub async fn drop_doubt(&self, id: i64) -> Result<()> {
+        self.database
+            .write("UPDATE reports SET doubt = 0 WHERE id = $1", values![id])
+            .await
+            .map(drop)
+    }
+
     /// The end of the latest period that has a report, and the position that was last noted.
     pub async fn report_cursor(&self) -> Result<(Option<Millis>, Option<String>)> {
         let select =

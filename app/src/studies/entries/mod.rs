@@ -72,6 +72,11 @@ fn missing<T: Entry>(id: &str) -> Error {
     Error::NotFound(format!("there is no {} {}", T::KIND, quoted(id)))
 }
 
+/// The audit log is for good, so it holds nothing that only some may read.
+fn audited<T: Entry>(id: &str, body: &serde_json::Value) -> String {
+    if T::TO_READ == Permission::Read { format!("{id}: {body}") } else { id.into() }
+}
+
 impl App {
     pub fn entries<T: Entry>(&self, caller: &Caller) -> Result<Vec<Keyed<T>>> {
         caller.require(Permission::Read)?;
@@ -113,7 +118,7 @@ impl App {
             if T::all(entries).len() >= T::MOST && !T::all(entries).contains_key(id) {
                 return Err(Error::TooLarge(format!("a site may have {} {}s", T::MOST, T::KIND)));
             }
-            let did = caller.did(&format!("saved a {}", T::KIND), format!("{id}: {body}"));
+            let did = caller.did(&format!("saved a {}", T::KIND), audited::<T>(id, &body));
             Ok((vec![Change::Entry(T::KIND, id.into(), body.clone())], Some(did), ()))
         })
         .await?;
@@ -131,7 +136,7 @@ impl App {
                     quoted(user)
                 )));
             }
-            let did = caller.did(&format!("removed a {}", T::KIND), format!("{id}: {old}"));
+            let did = caller.did(&format!("removed a {}", T::KIND), audited::<T>(id, &old));
             Ok((vec![Change::Entry(T::KIND, id.into(), serde_json::Value::Null)], Some(did), ()))
         })
         .await

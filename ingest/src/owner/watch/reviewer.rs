@@ -57,10 +57,11 @@ impl Reviewer<'_> {
         let ((station, quantity), shard) = (&task.key, &self.source.shard);
         // A stray reading from the future must not clear what the real ones keep going.
         let horizon = task.period.end.max(now + 1);
-        let reviews = Vec::from_iter(
-            self.watches(&task.key)
-                .map(|watch| (watch, Review::new(watch, station, &task.period, horizon, near))),
-        );
+        let known = self.rulebook.deleted_before.unwrap_or(Millis::MIN)..horizon;
+        let reviews =
+            Vec::from_iter(self.watches(&task.key).map(|watch| {
+                (watch, Review::new(watch, station, &task.period, known.clone(), near))
+            }));
         let needs = reviews
             .iter()
             .map(|own| own.1.needs())
@@ -128,14 +129,10 @@ impl Reviewer<'_> {
         let wanted = tasks
             .iter()
             .map(|task| (task.key.0.as_str(), task.key.1.name(), near(task).0, near(task).1));
-        let (sequence, mut stored) = (
+        let (sequence, stored) = (
             self.source.shard.sequence(),
             self.catalog.alarms_near(&Vec::from_iter(wanted)).await?,
         );
-        let can_be_reviewed = |own: &Alarm| {
-            own.episode.cleared.is_none() || Some(own.episode.onset) >= self.rulebook.deleted_before
-        };
-        stored.iter_mut().for_each(|near| near.retain(can_be_reviewed));
         let (mut changes, mut left) = (Vec::new(), Vec::new());
         for (task, near) in tasks.iter().zip(&stored) {
             left.push(match self.review(task, near, now, &mut changes).await {
