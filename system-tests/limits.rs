@@ -164,3 +164,21 @@ fn a_coarse_sensor_cannot_judge_a_fine_limit() {
     );
     assert_eq!(verdicts(&server, CALIFORNIA, 3), ["met", "sensor_too_coarse", "exceeded"]);
 }
+
+#[test]
+fn hourly_history_keeps_its_verdicts_once_live_minutes_follow() {
+    let mut server = Server::start();
+    let hours = (0..240).map(|hour| (3600 * hour, if hour % 24 == 3 { 0.09 } else { 0.01 }));
+    server.write_series("h2s", hours);
+    let (live, broken) = (240 * 60, 288 * 60);
+    server.write_series("h2s", minutes(live..broken + 1, 0.01));
+    let counts = |api: &Api, from, to| {
+        let query = format!("limit=california-h2s-1h&from={}&to={}", at(from), at(to));
+        let found = api.json(&format!("/api/v1/compliance?{query}"))["stations"][0].take();
+        ["exceeded", "met", "cannot_tell"].map(|own| found[own].as_u64().unwrap())
+    };
+    server.in_every_state(|api| {
+        assert_eq!(counts(api, 0, live), [10, 230, 0]);
+        assert_eq!(counts(api, 0, broken + 60), [10, 278, 1]);
+    });
+}

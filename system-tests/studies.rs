@@ -173,7 +173,11 @@ fn quotas_share_the_capacity_and_estimates_hold_the_true_emissions() {
         number(&nearest["mean_after"]) - background < (number(&nearest["mean"]) - background) / 3.0,
         "{nearest}"
     );
-    assert_eq!(get(&server, "progress?year=2026")["targets"][0]["standing"], "off_track");
+    // A fortnight gives a pace, and settles no year.
+    let target = &get(&server, "progress?year=2026")["targets"][0];
+    assert!(number(&target["year_end"]["low"]) > 100.0, "{target}");
+    assert_eq!([&target["standing"], &sources[2]["standing"]], ["cannot_tell"; 2]);
+    assert!(target["cannot_tell"].as_str().unwrap().contains("75%"), "{target}");
     assert!(get(&server, "capacity?quantity=nh3&year=2025")["zones"][0]["tonnes"].is_null());
     assert!(server.refusal(Method::DELETE, "/api/v1/zones/works", json!({})).contains("needs it"));
 }
@@ -215,6 +219,8 @@ fn a_target_counts_what_was_read_and_never_takes_a_gap_for_clean_air() {
             .iter()
             .all(|own| own["standing"] == "cannot_tell")
     );
+    server.write(format!("air,station=later nh3=9 {}", (NEW_YEAR + 400 * DAY) / 1000));
+    assert_eq!(get(&server, "progress?year=2025")["targets"][2]["standing"], "on_track");
     server.write(format!("air,station=dead nh3=9 {}", NEW_YEAR / 1000));
     assert_eq!(get(&server, "progress?year=2025")["targets"][2]["standing"], "cannot_tell");
     let slip =

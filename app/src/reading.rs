@@ -136,14 +136,16 @@ impl App {
         }
     }
 
-    /// For each series, the longest wait between its readings that is not yet a gap or a silence.
+    /// For each series, the longest wait between its readings of that time that is not yet a gap or a silence.
     pub async fn longest_normal_waits(
         &self,
         caller: &Caller,
         series: &[&Series],
+        time: std::ops::Range<Millis>,
     ) -> Result<Vec<Millis>> {
         series.iter().try_for_each(|own| caller.require_at(Permission::Read, &own.station))?;
-        let (declared, usual) = (self.stations.periods(), self.ingest.usual_gaps(series).await?);
+        let (declared, usual) =
+            (self.stations.periods(), self.ingest.usual_gaps(series, time).await?);
         let wait = |(series, usual): (&&Series, Option<Millis>)| {
             (declared.of(series).or(usual).unwrap_or(0) * MISSED_REPORTS).max(SHORTEST_SILENCE)
         };

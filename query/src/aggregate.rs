@@ -5,7 +5,7 @@ use model::{
     decimal::without_noise,
     time::{HOUR, MINUTE},
 };
-use storage::{Detail, Hour, Scratch, Segment, View};
+use storage::{Detail, Eras, Hour, Scratch, Segment, View};
 
 use crate::{
     Bookmark, Corrector, Error, Page, Selection, Series, Source, Statistic, Step,
@@ -130,23 +130,25 @@ pub(crate) async fn fixed(
             let series = Series { unit: quantity.default_unit(), quantity, ..series.clone() };
             (corrector_of(&series), series.quantity)
         });
-        let reporting_period = match wants(Statistic::Coverage).then(|| declared_period(&series)) {
-            Some(None) => source.shard.usual_gap(&info.station, &info.quantity).await?,
-            declared => declared.flatten(),
+        let eras = match wants(Statistic::Coverage).then(|| declared_period(&series)) {
+            Some(None) => source.shard.eras(&info.station, &info.quantity).await?,
+            declared => declared.flatten().map(Eras::always),
         };
+        let eras = eras.unwrap_or(Eras::always(MINUTE));
+        let is_slow = eras.longest_in(&period) > MINUTE;
         let mut filler = Filler {
             grouping,
             buckets: &mut buckets,
             found: &mut found,
             room: &mut room,
             period: period.clone(),
-            reporting_period: reporting_period.unwrap_or(MINUTE),
+            eras,
             keeps_values: grouping.has_percentile(),
             is_plain: kind != Kind::WindDirection
                 && partner.is_none()
                 && !grouping.has_percentile()
                 && !grouping.step.is_under_a_minute()
-                && reporting_period.is_none_or(|period| period <= MINUTE),
+                && !is_slow,
             unit: series.unit,
             converter,
             tally: Tally::new(kind),
@@ -156,7 +158,7 @@ pub(crate) async fn fixed(
             left_out: None,
         };
         // Summaries know minutes, which are too coarse for a slower series' reporting periods.
-        let detail = match hours_will_do && partner.is_none() && filler.reporting_period <= MINUTE {
+        let detail = match hours_will_do && partner.is_none() && !is_slow {
             true => Detail::least_for(&info.quantity),
             false => Detail::Points,
         };
@@ -189,7 +191,7 @@ struct Filler<'a, 'zone> {
     /// Buckets that the page can still take.
     room: &'a mut usize,
     period: Range<Millis>,
-    reporting_period: Millis,
+    eras: Eras,
     keeps_values: bool,
     /// Needs only sums by the minute, which have a quicker loop.
     is_plain: bool,
@@ -322,7 +324,7 @@ impl Filler<'_, '_> {
         self.close_bucket();
         let whole = self.buckets.around(time);
         self.bucket = whole.start.max(self.period.start)..whole.end.min(self.period.end);
-        self.tally.begin(&self.bucket, self.reporting_period);
+        self.tally.begin(&self.bucket, self.eras.longest_in(&self.bucket));
         self.minute_end = Millis::MIN;
         if *self.room == 0 {
             self.left_out = Some(self.bucket.start);

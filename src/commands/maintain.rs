@@ -41,7 +41,8 @@ pub async fn compact(Compact { data }: Compact) -> Result<()> {
 pub async fn verify(Verify { data, repair }: Verify) -> Result<()> {
     let folder = DataFolder::open_existing(&data)?;
     let mut found = Shard::verify(&folder).await?;
-    if repair && !found.damage.is_empty() {
+    let is_repaired = repair && !found.damage.is_empty();
+    if is_repaired {
         found.damage.iter().for_each(|damage| println!("Repairing {damage}"));
         let aside = Shard::repair(&folder, &found).await?;
         println!(
@@ -57,12 +58,15 @@ pub async fn verify(Verify { data, repair }: Verify) -> Result<()> {
     found.damage.iter().for_each(|damage| println!("Found {damage}"));
     let (readings, stations) = (found.readings, found.stations);
     match found.damage.len() {
+        0 if is_repaired => {
+            println!("Repaired: {readings} readings of {stations} stations remain.")
+        }
         0 => println!("No damage: {readings} readings of {stations} stations are intact."),
         faults if repair => {
-            bail!("{faults} fault(s) cannot be repaired; restore a copy of the folder")
+            bail!("{faults} fault(s) cannot be repaired; restore a backup")
         }
         faults => bail!(
-            "{faults} fault(s), and {readings} readings intact; restore a copy of the folder, or run this again with --repair"
+            "{faults} fault(s), and {readings} readings intact; restore a backup, or run this again with --repair"
         ),
     }
     Ok(())

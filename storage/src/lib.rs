@@ -14,6 +14,6 @@ pub use database::postgres::{MemberAddress, MemberState, Postgres, PostgresSetti
 pub use error::{Damage, Error, Result};
 pub use folder::DataFolder;
 pub use shard::{
-    Backlog, Cause, Commit, Detail, Loan, READ_STATIONS, Retraction, Rules, Scratch, Sealing,
+    Backlog, Cause, Commit, Detail, Eras, Loan, READ_STATIONS, Retraction, Rules, Scratch, Sealing,
     Segment, SeriesInfo, Shard, Store, Transfer, Verdict, Verification, View, Write,
 };

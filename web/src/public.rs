@@ -10,7 +10,7 @@ use app::{Error, Listed, PublicPage};
 use axum::Extension;
 use maud::{Markup, html};
 use model::time::{self, DAY, HOUR};
-use query::{Selection, Step};
+use query::Selection;
 use tokio::sync::Mutex;
 use words::Language;
 
@@ -46,8 +46,7 @@ async fn content(v: &View, page: &PublicPage) -> PageResult {
         ..v.app.select_all()
     };
     let statuses = v.app.statuses(&v.caller, selection.clone()).await?;
-    let (lines, mut verdicts) =
-        (history::lines(v, selection, Some(Step::Within(HOUR))).await?, Vec::new());
+    let (lines, mut verdicts) = (history::whole_hours(v, selection).await?, Vec::new());
     for id in page.limits.iter().filter(|id| v.app.limit(&v.caller, id).is_ok()) {
         verdicts.push(
             v.app

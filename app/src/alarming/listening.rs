@@ -116,8 +116,10 @@ impl App {
         let is_quiet = |point: &Point| 2 * (now - point.time) > window;
         let quiet =
             Vec::from_iter(newest.values().filter(|own| is_quiet(&own.1)).map(|own| &own.0));
-        let (mut waits, carriers) =
-            (self.longest_normal_waits(caller, &quiet).await?.into_iter(), self.carriers());
+        let (mut waits, carriers) = (
+            self.longest_normal_waits(caller, &quiet, now..now + 1).await?.into_iter(),
+            self.carriers(),
+        );
         let heard = newest.iter().map(|(station, (_, point))| {
             let patience =
                 patience(watch, if is_quiet(point) { waits.next().unwrap_or(0) } else { 0 });

@@ -248,10 +248,10 @@ impl App {
             (self.analysis_seat().await?, self.newest(caller, selection.clone()).await?);
         let series = Vec::from_iter(newest.iter().map(|own| &own.0));
         let paces = match watch.rule.kind {
-            Kind::Silence => self.longest_normal_waits(caller, &series).await?,
+            Kind::Silence => self.longest_normal_waits(caller, &series, earlier..end).await?,
             _ => self
                 .ingest
-                .usual_gaps(&series)
+                .usual_gaps(&series, earlier..end)
                 .await?
                 .into_iter()
                 .map(|own| own.unwrap_or(MINUTE))

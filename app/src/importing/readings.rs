@@ -112,7 +112,12 @@ impl App {
             is_whole.then(|| (reach.0, reach.1, reach.2.max(reach.1).min(Millis::MAX - 1)));
         runtime.block_on(async {
             match (committed, read) {
-                (Ok(report), Ok(file)) => {
+                (Ok(report), Ok(mut file)) => {
+                    let retention = self.register().records.retention.and_then(|own| own.kept_from);
+                    file.notes.extend(retention.filter(|&own| reach.1 < own).map(|own| format!(
+                        "Its readings from before {} are older than the site keeps, and will be deleted within an hour.",
+                        time::rfc3339(own)
+                    )));
                     kept.record.state = ImportState::Done;
                     self.save_import(&mut kept, caller, Some("imported a file")).await?;
                     Ok(ImportReport { id: Some(id), file, ..report })

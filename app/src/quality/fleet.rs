@@ -176,7 +176,11 @@ impl App {
         );
         let carriers = self.carriers();
         let waits = self
-            .longest_normal_waits(caller, &Vec::from_iter(newest.iter().map(|own| &own.0)))
+            .longest_normal_waits(
+                caller,
+                &Vec::from_iter(newest.iter().map(|own| &own.0)),
+                period.end..period.end + 1,
+            )
             .await?;
         for ((Series { station, quantity, .. }, point), wait) in newest.into_iter().zip(waits) {
             let history = all.entry(station).or_default();

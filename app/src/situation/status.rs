@@ -75,7 +75,7 @@ impl App {
         let all = self.newest(caller, selection.clone()).await?;
         let rest =
             Vec::from_iter(all.iter().map(|own| &own.0).filter(|own| !known.contains(&key(own))));
-        let waits = self.longest_normal_waits(caller, &rest).await?;
+        let waits = self.longest_normal_waits(caller, &rest, time..time + 1).await?;
         if let Some(wait) = waits.into_iter().max().filter(|&wait| wait > SHORTEST_SILENCE) {
             let stations = rest.iter().map(|own| own.station.clone()).collect();
             let slow = lasts(Selection { stations, ..selection }, wait.min(LONGEST_LOOK_BACK));
@@ -92,8 +92,10 @@ impl App {
     ) -> Result<Vec<Status>> {
         let age = |point: &Point| Some(now - point.time).filter(|&age| age > SHORTEST_SILENCE);
         let quiet = newest.iter().filter_map(|(series, point)| age(point).and(Some(series)));
-        let mut waits =
-            self.longest_normal_waits(caller, &Vec::from_iter(quiet)).await?.into_iter();
+        let mut waits = self
+            .longest_normal_waits(caller, &Vec::from_iter(quiet), now..now + 1)
+            .await?
+            .into_iter();
         let reference = self.settings().site.reference_temperature;
         let status = |(series, newest): (Series, Point)| {
             let quantity = &series.quantity;

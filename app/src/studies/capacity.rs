@@ -83,7 +83,8 @@ impl App {
         steps: Steps,
         all_zones: f64,
     ) -> Result<ZoneCapacity> {
-        let mut stations = self.masts(caller, gas, (None, steps.start), usize::MAX).await?;
+        let period = steps.start..steps.time(steps.count);
+        let mut stations = self.masts(caller, gas, (None, &period), usize::MAX).await?;
         if let Some(members) = zone.group.as_ref().map(|name| self.stations.members(name)) {
             stations.retain(|own| members.contains(own));
         }
@@ -91,7 +92,7 @@ impl App {
             stations.iter().step_by(stations.len().div_ceil(MOST_STATIONS).max(1)).cloned(),
         );
         let near = stations.iter().find_map(|id| self.known_station(id).ok()?.position());
-        let masts = self.masts(caller, &Quantity::WIND_SPEED, (near, steps.start), MASTS).await?;
+        let masts = self.masts(caller, &Quantity::WIND_SPEED, (near, &period), MASTS).await?;
         let of_wind = self.select(masts, &Quantity::WIND_SPEED, Some(Unit::MetresPerSecond));
         let (mut rows, winds) = tokio::try_join!(
             self.rows(

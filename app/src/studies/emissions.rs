@@ -10,7 +10,7 @@ use model::{Millis, Quantity, StationId, time::HOUR};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Year, field::Field};
+use super::{Standing, Year, field::Field, targets::COMPLETE};
 use crate::{App, Caller, Position, Result, compute};
 
 /// With more, a year's fit is a job.
@@ -64,6 +64,8 @@ pub struct Emitted {
 #[derive(Debug, Default)]
 pub struct Emissions {
     pub cannot_tell: Option<&'static str>,
+    /// The estimates are then only the pace of the weeks that were read, and settle nothing.
+    pub shortage: Option<&'static str>,
     weeks: BTreeMap<String, Vec<Week>>,
     /// Above the background, in all.
     gas: f64,
@@ -76,6 +78,10 @@ fn rate<'a>(weeks: impl Iterator<Item = &'a Week>) -> Option<f64> {
 }
 
 impl Emissions {
+    pub fn standing(&self, emitted: &Emitted, most: Option<f64>) -> Standing {
+        Standing::below(emitted.year_end.filter(|_| self.shortage.is_none()), most)
+    }
+
     /// Of these sources together. Nothing, if they cannot be told from the others.
     pub fn of<'a>(&self, sources: impl Iterator<Item = &'a String>, year: &Year) -> Emitted {
         let all = Vec::from_iter(sources.filter_map(|id| self.weeks.get(id)));
@@ -131,7 +137,15 @@ fn effect(station: &StationId, before: &[f64], after: &[f64]) -> Option<CutEffec
     })
 }
 
-fn fit_weeks(field: &Field, since: Millis, cut: Option<&Cut>) -> Emissions {
+/// The share of the hours from `first` on in which enough stations read the gas.
+fn watched_share(field: &Field, first: usize) -> f64 {
+    let is_watched =
+        |at: &usize| field.readings.iter().filter(|own| own[*at].is_finite()).nth(2).is_some();
+    let hours = first..field.steps.count;
+    hours.clone().filter(is_watched).count() as f64 / hours.len().max(1) as f64
+}
+
+fn fit_weeks(field: &Field, year: &Year, cut: Option<&Cut>) -> Emissions {
     let (releases, mut found) = (field.releases(), Emissions::default());
     let cut = cut.and_then(|cut| {
         Some((field.sources.iter().position(|own| own.0 == cut.source)?, cut.percent / 100.0))
@@ -160,6 +174,19 @@ fn fit_weeks(field: &Field, since: Millis, cut: Option<&Cut>) -> Emissions {
             }
         }
     }
+    let from = ((year.period.start - field.steps.start) / HOUR)
+        .clamp(0, field.steps.count as Millis) as usize;
+    let (is_over, last_week) =
+        (year.reached == year.period.end, field.steps.count.saturating_sub(WEEK_HOURS));
+    found.shortage = match () {
+        _ if is_over && watched_share(field, from) < COMPLETE => {
+            Some("The year has less than 75% of its data.")
+        }
+        _ if !is_over && watched_share(field, last_week) < COMPLETE => {
+            Some("Its stations gave less than 75% of their data in the last week.")
+        }
+        _ => None,
+    };
     found.cannot_tell = match () {
         _ if !field.has_mass() => Some("This gas's readings cannot be turned into a mass."),
         _ if hours < FEWEST_HOURS[1] => Some(
@@ -170,7 +197,6 @@ fn fit_weeks(field: &Field, since: Millis, cut: Option<&Cut>) -> Emissions {
         }
         _ => None,
     };
-    let from = ((since - field.steps.start) / HOUR).clamp(0, field.steps.count as Millis) as usize;
     let stations = field
         .stations
         .iter()
@@ -202,8 +228,8 @@ impl App {
                 ..Emissions::default()
             });
         };
-        let (field, since) =
-            (self.field(caller, gas, (&year.basis(), HOUR), middle).await?, year.period.start);
-        Ok(compute(move || fit_weeks(&field, since, cut.as_ref())).await?)
+        let (field, year) =
+            (self.field(caller, gas, (&year.basis(), HOUR), middle).await?, year.clone());
+        Ok(compute(move || fit_weeks(&field, &year, cut.as_ref())).await?)
     }
 }

@@ -234,7 +234,7 @@ impl App {
         gas: &Quantity,
         period: &Range<Millis>,
     ) -> Result<Option<Position>> {
-        let placed = self.placed_stations(caller, gas, period.start).await?;
+        let placed = self.placed_stations(caller, gas, period).await?;
         let means =
             self.means(caller, (Vec::new(), period), gas, Some(Unit::MilligramsPerM3)).await?;
         let read =

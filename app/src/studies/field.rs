@@ -117,16 +117,16 @@ impl Field {
 }
 
 impl App {
-    /// Those that have a position, and have read the gas since a time.
+    /// Those that have a position, and read the gas in the period.
     pub(super) async fn placed_stations(
         &self,
         caller: &Caller,
         gas: &Quantity,
-        since: Millis,
+        period: &Range<Millis>,
     ) -> Result<Vec<(Station, Position)>> {
         check_gas(gas)?;
         self.units_of(&[], gas).await?;
-        let ids = self.masts(caller, gas, (None, since), usize::MAX).await?;
+        let ids = self.masts(caller, gas, (None, period), usize::MAX).await?;
         let stations = ids.iter().filter_map(|id| self.known_station(id).ok());
         Ok(stations.filter_map(|own| Some((own.clone(), own.position()?))).collect())
     }
@@ -147,9 +147,13 @@ impl App {
                 .all_aggregates(caller, &selection, &counting, Vec::<(Series, Aggregated)>::new())
                 .await?;
             let waits = self
-                .longest_normal_waits(caller, &Vec::from_iter(counts.iter().map(|own| &own.0)))
+                .longest_normal_waits(
+                    caller,
+                    &Vec::from_iter(counts.iter().map(|own| &own.0)),
+                    selection.period.clone(),
+                )
                 .await?;
-            // A series with years of hourly files may report much more often now.
+            // A station may report more often during an event.
             let length = (selection.period.end - selection.period.start) as f64;
             let gaps = counts.iter().zip(waits).map(|(own, wait)| {
                 (length / own.1.columns[0][0]).min((wait / MISSED_REPORTS) as f64)
@@ -171,14 +175,13 @@ impl App {
         (period, shortest): (&Range<Millis>, Millis),
         near: Position,
     ) -> Result<Field> {
-        let mut placed = self.placed_stations(caller, gas, period.start).await?;
+        let mut placed = self.placed_stations(caller, gas, period).await?;
         placed.retain(|own| near.metres_to(own.1) < REACH);
         placed.sort_by(|a, b| near.metres_to(a.1).total_cmp(&near.metres_to(b.1)));
         let ids: Vec<StationId> =
             placed.into_iter().take(MOST_STATIONS).map(|own| own.0.id).collect();
-        let mut masts = self
-            .masts(caller, &Quantity::WIND_DIRECTION, (Some(near), period.start), MASTS)
-            .await?;
+        let mut masts =
+            self.masts(caller, &Quantity::WIND_DIRECTION, (Some(near), period), MASTS).await?;
         masts.retain(|id| {
             self.known_station(id)
                 .ok()

@@ -60,7 +60,9 @@ impl Outlooks {
     pub(crate) fn merge(issued: Millis, parts: Vec<Vec<Outlook>>) -> Self {
         let mut forecasts = parts.concat();
         let rank = |own: &Outlook| {
-            own.worst.map_or((-2.0, 0.0), |own| (own.chance.unwrap_or(-1.0), own.value))
+            let alike = own.unit.conversion(own.quantity.default_unit(), &own.quantity, 25.0);
+            let value = |value| alike.map_or(value, |to| to.apply(value));
+            own.worst.map_or((-2.0, 0.0), |own| (own.chance.unwrap_or(-1.0), value(own.value)))
         };
         forecasts
             .sort_by(|a, b| rank(b).partial_cmp(&rank(a)).unwrap_or(std::cmp::Ordering::Equal));

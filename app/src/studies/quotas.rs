@@ -115,7 +115,7 @@ impl App {
                 ),
                 so_far: emitted.so_far,
                 year_end: emitted.year_end,
-                standing: Standing::below(emitted.year_end, quota),
+                standing: emissions.standing(&emitted, quota),
             }
         };
         let sources = sources.iter().zip(quotas_of(&sources, &capacity, gas)).map(source).collect();
@@ -127,7 +127,7 @@ impl App {
             &[&[SHARING][..], &emissions::ASSUMPTIONS, &super::event::ASSUMPTIONS[..2]].concat(),
         );
         assumptions.extend(question.cut.as_ref().map(|_| CUTTING.into()));
-        let cannot_tell = emissions.cannot_tell.map(Into::into);
+        let cannot_tell = emissions.cannot_tell.or(emissions.shortage).map(Into::into);
         Ok(Quotas { question, capacity, sources, cannot_tell, boundary, assumptions })
     }
 }

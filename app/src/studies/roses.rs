@@ -81,11 +81,20 @@ impl App {
         let mast = match wind_station {
             Some(id) => Some(self.station(caller, &id)?.id),
             None => {
-                let near = (self.known_station(&station)?.position(), period.start);
-                let masts = self.masts(caller, &Quantity::WIND_DIRECTION, near, usize::MAX).await?;
-                // With no positions, another station's wind may be another town's.
-                let only_choice = masts.first().filter(|_| near.0.is_some() || masts.len() == 1);
-                masts.iter().find(|own| **own == station).or(only_choice).cloned()
+                let (near, vane) =
+                    (self.known_station(&station)?.position(), &Quantity::WIND_DIRECTION);
+                match self
+                    .having_read(caller, vec![station.clone()], vane, &period)
+                    .await?
+                    .pop_first()
+                {
+                    None => {
+                        let masts = self.masts(caller, vane, (near, &period), 2).await?;
+                        // With no positions, another station's wind may be another town's.
+                        masts.first().filter(|_| near.is_some() || masts.len() == 1).cloned()
+                    }
+                    own => own,
+                }
             }
         };
         let steps = Steps::over(&self.settings().site.time_zone, &period, length)?;

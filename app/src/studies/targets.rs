@@ -20,7 +20,7 @@ use super::{
 use crate::{App, Caller, Result};
 
 /// Of an hour, a day and a finished year.
-const COMPLETE: f64 = 0.75;
+pub(super) const COMPLETE: f64 = 0.75;
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -192,9 +192,9 @@ impl TargetProgress {
         Self {
             so_far: emitted.so_far.map(|own| own.value),
             year_end: emitted.year_end,
-            standing: Standing::below(emitted.year_end, Some(own.entry.goal)),
+            standing: emissions.standing(&emitted, Some(own.entry.goal)),
             course: emitted.course,
-            ..Self::unknown(own, emissions.cannot_tell.or(too_faint))
+            ..Self::unknown(own, emissions.cannot_tell.or(too_faint).or(emissions.shortage))
         }
     }
 }
@@ -216,9 +216,7 @@ impl App {
             (own.entry.clone(), std::collections::BTreeSet::from_iter(own.entry.stations.clone()));
         named.extend(target.groups.iter().flat_map(|name| self.stations.members(name)));
         let stations = match target.stations.is_empty() && target.groups.is_empty() {
-            true => {
-                self.masts(caller, &target.quantity, (None, year.basis().start), usize::MAX).await?
-            }
+            true => self.masts(caller, &target.quantity, (None, &year.basis()), usize::MAX).await?,
             false => named.into_iter().collect(),
         };
         let (count, selection) =

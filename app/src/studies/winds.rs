@@ -1,11 +1,13 @@
 //! The wind at a place, step by step, from the masts nearest to it.
 
+use std::{collections::BTreeSet, ops::Range};
+
 use analysis::{
     statistics::median,
     wind::{MeanWind, bearing, spread},
 };
-use model::{Millis, Quantity, StationId, Unit};
-use query::{Ingredient, Selection, Statistic};
+use model::{Millis, Quantity, StationId, Unit, Zone, time::HOUR};
+use query::{Aggregated, Grouping, Ingredient, Selection, Series, Statistic, Step};
 
 use super::grid::{Row, Steps};
 use crate::{App, Caller, Position, Result};
@@ -37,20 +39,52 @@ fn middle(rows: &[Row], value: impl Fn(&[Vec<f64>]) -> f64) -> f64 {
 }
 
 impl App {
-    /// The nearest that have read it since a time. Those with no position come last.
+    /// The nearest that read it in the period. Those with no position come last.
     pub(super) async fn masts(
         &self,
         caller: &Caller,
         quantity: &Quantity,
-        (near, since): (Option<Position>, Millis),
+        (near, period): (Option<Position>, &Range<Millis>),
         count: usize,
     ) -> Result<Vec<StationId>> {
         let newest = self.newest(caller, self.select(Vec::new(), quantity, None)).await?;
         let away = |id: &StationId| Some(near?.metres_to(self.known_station(id).ok()?.position()?));
-        let found = newest.into_iter().filter(|own| own.1.time >= since).map(|own| own.0.station);
-        let mut found = Vec::from_iter(found.map(|id| (away(&id).unwrap_or(f64::MAX), id)));
-        found.sort_by(|a, b| a.0.total_cmp(&b.0));
-        Ok(found.into_iter().take(count).map(|own| own.1).collect())
+        let all = newest.into_iter().filter(|own| own.1.time >= period.start);
+        let mut all = Vec::from_iter(all.map(|(series, newest)| {
+            (away(&series.station).unwrap_or(f64::MAX), series.station, newest.time)
+        }));
+        all.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let mut found = Vec::new();
+        for some in all.chunks(count) {
+            // One that has read since may have been put up since.
+            let is_later = |newest: Millis| newest >= period.end + HOUR;
+            let later = some.iter().filter(|own| is_later(own.2)).map(|own| own.1.clone());
+            let were_there = self.having_read(caller, later.collect(), quantity, period).await?;
+            let some = some.iter().filter(|own| !is_later(own.2) || were_there.contains(&own.1));
+            found.extend(some.map(|own| own.1.clone()).take(count - found.len()));
+            if found.len() == count {
+                break;
+            }
+        }
+        Ok(found)
+    }
+
+    pub(super) async fn having_read(
+        &self,
+        caller: &Caller,
+        stations: Vec<StationId>,
+        quantity: &Quantity,
+        period: &Range<Millis>,
+    ) -> Result<BTreeSet<StationId>> {
+        if stations.is_empty() {
+            return Ok(BTreeSet::new());
+        }
+        let selection =
+            Selection { period: period.clone(), ..self.select(stations, quantity, None) };
+        let counting = Grouping::new(Step::Whole, Zone::utc(), &[Statistic::Count]);
+        let found: Vec<(Series, Aggregated)> =
+            self.all_aggregates(caller, &selection, &counting, Vec::new()).await?;
+        Ok(found.into_iter().map(|own| own.0.station).collect())
     }
 
     /// `within` has the masts and the period.

@@ -188,7 +188,7 @@ impl Numbers {
         match (self.below_limit, stated_limit(cell)) {
             (Some(BelowLimit::Half), Some(limit)) => share_of(limit, 0.5),
             (Some(BelowLimit::Half), None) => Err(Fault::Stop(format!(
-                "{} states no limit to take half of; give --below-limit zero or skip",
+                "{0} states no limit to take half of; leave such cells out with --missing {0}, or give --below-limit zero",
                 quoted(cell)
             ))),
             (Some(BelowLimit::Zero), limit) => share_of(limit.unwrap_or("0"), 0.0),

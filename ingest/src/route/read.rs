@@ -1,6 +1,6 @@
 //! Asks all the owners at once, and merges their answers in the order of the series.
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::{collections::VecDeque, ops::Range, sync::Arc, time::Duration};
 
 use futures_util::future::try_join_all;
 use model::{Millis, Quantity, Slots, StationId, slot_of};
@@ -52,7 +52,7 @@ impl<Q: Question> Request for Ask<Q> {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct UsualGaps(Vec<(StationId, Quantity)>);
+pub struct UsualGaps(Vec<(StationId, Quantity)>, Range<Millis>);
 
 impl Request for UsualGaps {
     const NAME: &str = "usual-gaps";
@@ -60,7 +60,7 @@ impl Request for UsualGaps {
 
     async fn run(self, _: &Ingest, tenure: Arc<Tenure>, _: Slots) -> Result<Self::Reply> {
         let gap = move |(station, quantity)| {
-            tenure.shard.rough_usual_gap(&station, &quantity).ok().flatten()
+            Some(tenure.shard.rough_eras(&station, &quantity).ok()??.longest_in(&self.1))
         };
         compute(move || self.0.into_iter().map(gap).collect()).await
     }
@@ -181,8 +181,12 @@ impl Ingest {
         }
     }
 
-    /// Each series' usual gap between readings, where it has one.
-    pub async fn usual_gaps(&self, series: &[&Series]) -> Result<Vec<Option<Millis>>> {
+    /// Each series' usual gap between readings of that time, where it has one.
+    pub async fn usual_gaps(
+        &self,
+        series: &[&Series],
+        time: Range<Millis>,
+    ) -> Result<Vec<Option<Millis>>> {
         let within = |slots: Slots| {
             series
                 .iter()
@@ -192,6 +196,7 @@ impl Ingest {
         let request = |slots| {
             UsualGaps(
                 within(slots).map(|(_, own)| (own.station.clone(), own.quantity.clone())).collect(),
+                time.clone(),
             )
         };
         let (wanted, mut gaps) = (

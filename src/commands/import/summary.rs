@@ -59,7 +59,9 @@ pub fn of(report: &ImportReport, is_dry_run: bool) -> String {
             conflicts.count,
             refused.count,
             if *stored > 0 {
-                format!(" To take it back: airshed import --undo {id}")
+                format!(
+                    " To take it back, with the same --server or --data: airshed import --undo {id}"
+                )
             } else {
                 String::new()
             }

@@ -43,6 +43,7 @@ use std::sync::{
 
 pub use admit::{Cause, Rules};
 pub use journal::Commit;
+pub use pace::Eras;
 pub use read::{Detail, READ_STATIONS, SeriesInfo};
 pub(crate) use refill::Refill;
 pub use retract::Retraction;

@@ -7,7 +7,7 @@ use model::{Millis, Point, Quantity, Slots, StationId, Unit, time::HOUR};
 use super::{
     Shard, View,
     chunk::Blob,
-    pace::Pace,
+    pace::{Eras, Pace},
     search::{self, Window},
     state::{Head, Saved, Station, Tip},
 };
@@ -99,30 +99,22 @@ impl Shard {
         Some((pace, View::of_head(station, period, head.clone())))
     }
 
-    /// The series' usual gap between readings, over all its history. It reads no chunks, so gaps
+    /// The series' usual gaps between readings. It reads no chunks, so gaps
     /// that late readings have just split count as they were until those are sealed.
-    pub fn rough_usual_gap(
-        &self,
-        station: &StationId,
-        quantity: &Quantity,
-    ) -> Result<Option<Millis>> {
+    pub fn rough_eras(&self, station: &StationId, quantity: &Quantity) -> Result<Option<Eras>> {
         let Some((mut pace, head)) = self.pace(station, quantity) else { return Ok(None) };
         let mut previous = None;
         head.each_stretch(quantity, |points| pace.add(&mut previous, points))?;
-        Ok(Some(pace.usual()))
+        Ok(Some(pace.eras()))
     }
 
-    /// The series' usual gap between readings, as it will be once the head is sealed.
-    pub async fn usual_gap(
-        &self,
-        station: &StationId,
-        quantity: &Quantity,
-    ) -> Result<Option<Millis>> {
+    /// The series' usual gaps between readings, as they will be once the head is sealed.
+    pub async fn eras(&self, station: &StationId, quantity: &Quantity) -> Result<Option<Eras>> {
         let Some((mut pace, head)) = self.pace(station, quantity) else { return Ok(None) };
         let (mut period, mut old_end, mut new_end) = (head.period(), None, None);
         if !pace.has_passed(period.start) {
             head.each_stretch(quantity, |points| pace.add(&mut new_end, points))?;
-            return Ok(Some(pace.usual()));
+            return Ok(Some(pace.eras()));
         }
         while !period.is_empty() {
             let mut view =
@@ -132,7 +124,7 @@ impl Shard {
             view.each_stretch(quantity, |points| pace.remove(&mut old_end, points))?;
             period.start = view.period.end;
         }
-        Ok(Some(pace.usual()))
+        Ok(Some(pace.eras()))
     }
 
     /// Views of the first of `stations`, and of as many of the next as fit in one read. The last

@@ -213,14 +213,21 @@ impl Saved {
     }
 
     pub fn decode(station: &str, bytes: &[u8]) -> Result<(StationId, Saved), Damage> {
+        // Each version has put more at the end.
         let without_history = |_| {
             let ((id, saved), mut history) =
                 (envelope::decode::<(StationId, Saved)>(bytes)?, History::default());
             history.note(saved.sealed_through, EARLIEST, saved.sealed_until.max(EARLIEST));
             Ok((id, saved, history))
         };
-        let decoded = envelope::decode(bytes).or_else(without_history);
-        let decoded = decoded.map(|(id, saved, history)| (id, Saved { history, ..saved }));
+        let without_hours =
+            |_| envelope::decode(bytes).or_else(without_history).map(|rest| (rest, Vec::new()));
+        let decoded = envelope::decode(bytes).or_else(without_hours);
+        let decoded = decoded.map(|((id, mut saved, history), hours): ((_, Saved, _), _)| {
+            let mut hours = hours.into_iter();
+            saved.paces.iter_mut().for_each(|own| own.restore_steady_hours(&mut hours));
+            (id, Saved { history, ..saved })
+        });
         let own = |saved: (StationId, _)| match saved.0.as_str() == station {
             true => Ok(saved),
             false => Err(Unreadable::Malformed),
@@ -230,7 +237,8 @@ impl Saved {
     }
 
     pub fn encode(&self, station: &StationId) -> Vec<u8> {
-        envelope::encode(&(station, self, &self.history))
+        let hours = Vec::from_iter(self.paces.iter().flat_map(Pace::steady_hours));
+        envelope::encode(&(station, self, &self.history, hours))
     }
 }
 

@@ -14,8 +14,14 @@ use crate::view::View;
 const MOST_COLUMNS: Millis = 400;
 /// Of all a page's series together.
 const MOST_BUCKETS: usize = 3_000_000;
-const STATISTICS: [Statistic; 4] =
-    [Statistic::Mean, Statistic::Min, Statistic::Max, Statistic::Ingredient(Ingredient::Minutes)];
+const COMPLETE: f64 = 0.75;
+const STATISTICS: [Statistic; 5] = [
+    Statistic::Mean,
+    Statistic::Min,
+    Statistic::Max,
+    Statistic::Ingredient(Ingredient::Minutes),
+    Statistic::Coverage,
+];
 
 /// Its mean is the one that the API gives for the same time.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -114,6 +120,32 @@ pub async fn lines(
     selection: Selection,
     averaging: Option<Step>,
 ) -> app::Result<Vec<Line>> {
+    lines_of(v, selection, averaging, &STATISTICS[..4]).await
+}
+
+/// Only the hours that are complete enough for a limit to be judged by.
+pub async fn whole_hours(v: &View, selection: Selection) -> app::Result<Vec<Line>> {
+    lines_of(v, selection, Some(Step::Within(HOUR)), &STATISTICS).await
+}
+
+/// If their coverage was asked for.
+fn drop_incomplete(Aggregated { start, end, columns }: &mut Aggregated) {
+    fn keep<T>(all: &mut Vec<T>, coverage: &[f64]) {
+        let mut coverage = coverage.iter();
+        all.retain(|_| coverage.next() >= Some(&COMPLETE));
+    }
+    if let Some(coverage) = columns.get(4).cloned() {
+        [start, end].into_iter().for_each(|own| keep(own, &coverage));
+        columns.iter_mut().for_each(|own| keep(own, &coverage));
+    }
+}
+
+async fn lines_of(
+    v: &View,
+    selection: Selection,
+    averaging: Option<Step>,
+    statistics: &[Statistic],
+) -> app::Result<Vec<Line>> {
     let Range { start, end } = selection.period;
     let width = column_width(end - start);
     let (directions, others): (Vec<_>, Vec<_>) =
@@ -129,10 +161,16 @@ pub async fn lines(
             None => (step_of(width), v.zone().clone()),
         };
         let selection = Selection { quantities, ..selection.clone() };
-        let found = buckets(v, selection, Grouping::new(step, zone, &STATISTICS)).await?;
+        let mut found = buckets(v, selection, Grouping::new(step, zone, statistics)).await?;
+        found.iter_mut().for_each(|own| drop_incomplete(&mut own.1));
+        found.retain(|own| !own.1.start.is_empty());
         let waits = v
             .app
-            .longest_normal_waits(&v.caller, &Vec::from_iter(found.iter().map(|own| &own.0)))
+            .longest_normal_waits(
+                &v.caller,
+                &Vec::from_iter(found.iter().map(|own| &own.0)),
+                start..end,
+            )
             .await?;
         for ((series, buckets), wait) in found.into_iter().zip(waits) {
             let columns = Buckets::new(if can_merge { step_of(width) } else { step }, v.zone());

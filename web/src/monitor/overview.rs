@@ -77,7 +77,12 @@ fn legend(v: &View, gas: &Quantity) -> Markup {
 }
 
 fn lists(v: &View, pins: &[Pin], gas: &Quantity) -> Markup {
-    let value = |pin: &Pin| pin.status.and_then(|own| own.live());
+    // A custom gas comes in each station's own unit.
+    let unit = pins.iter().find_map(|pin| Some(pin.status?.series.unit));
+    let value = |pin: &Pin| {
+        let (value, own) = (pin.status?.live()?, pin.status?.series.unit);
+        Some(own.conversion(unit?, gas, 25.0).map_or(value, |to| to.apply(value)))
+    };
     let (mut live, troubled): (Vec<_>, Vec<_>) = pins.iter().partition(|pin| value(pin).is_some());
     live.sort_by(|a, b| value(b).unwrap_or(0.0).total_cmp(&value(a).unwrap_or(0.0)));
     html! {
