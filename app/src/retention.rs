@@ -77,6 +77,12 @@ impl App {
             .is_some_and(|before| time < before)
     }
 
+    /// Whether those are gone, and could not be put back.
+    pub(crate) fn is_too_old(&self, time: Millis) -> bool {
+        let kept_from = self.register().records.retention.and_then(|own| own.kept_from);
+        self.has_deleted_since(time) && Some(time) < kept_from
+    }
+
     pub async fn preview_retention(&self, caller: &Caller, months: u16) -> Result<Doomed> {
         caller.require(Permission::Administer)?;
         if !MONTHS.contains(&months) {

@@ -251,7 +251,7 @@ impl App {
             Kind::Silence => self.longest_normal_waits(caller, &series, earlier..end).await?,
             _ => self
                 .ingest
-                .usual_gaps(&series, earlier..end)
+                .usual_gaps(&series, end - 1..end)
                 .await?
                 .into_iter()
                 .map(|own| own.unwrap_or(MINUTE))

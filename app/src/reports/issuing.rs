@@ -180,6 +180,11 @@ impl App {
     /// The report will have the job's id.
     pub async fn issue_report(&self, caller: &Caller, new: NewReport) -> Result<JobRecord> {
         let (priority, terms) = (new.priority, self.settle_report(caller, new).await?);
+        if self.is_too_old(terms.from) {
+            return Err(Error::Invalid(
+                "readings of that period have been deleted as too old".into(),
+            ));
+        }
         let job =
             self.report_job(caller, terms, Purpose::Issue(Vec::new(), Language::English)).await?;
         self.submit(caller, Submission { priority, ..job }).await

@@ -131,6 +131,9 @@ impl App {
         let (schedule, caller) = (&record.schedule, Caller::internal(&record.owner, Role::Officer));
         let report = NewReport { date: Some(date), ..schedule.report.clone() };
         let terms = self.settle_report(&caller, report).await?;
+        if self.is_too_old(terms.from) {
+            return Ok(());
+        }
         let purpose = Purpose::Issue(schedule.channels.clone(), schedule.language);
         let job = self.report_job(&caller, terms, purpose).await?;
         let (token, priority) = (Some(record.token_start() + token), schedule.report.priority);

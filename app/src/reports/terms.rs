@@ -174,11 +174,6 @@ impl App {
         caller.require_somewhere(Permission::Validate)?;
         let site = &self.settings().site;
         let period = self.period_of(caller, &mut new, &site.time_zone).await?;
-        if self.has_deleted_since(period.start) {
-            return Err(Error::Invalid(
-                "readings of that period have been deleted as too old".into(),
-            ));
-        }
         for group in &new.groups {
             new.stations.extend(self.group(caller, group)?);
         }

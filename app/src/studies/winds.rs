@@ -7,7 +7,7 @@ use analysis::{
     wind::{MeanWind, bearing, spread},
 };
 use model::{Millis, Quantity, StationId, Unit, Zone, time::HOUR};
-use query::{Aggregated, Grouping, Ingredient, Selection, Series, Statistic, Step};
+use query::{Aggregated, Grouping, Ingredient, Selection, Series, Shown, Statistic, Step};
 
 use super::grid::{Row, Steps};
 use crate::{App, Caller, Position, Result};
@@ -79,8 +79,11 @@ impl App {
         if stations.is_empty() {
             return Ok(BTreeSet::new());
         }
-        let selection =
-            Selection { period: period.clone(), ..self.select(stations, quantity, None) };
+        let selection = Selection {
+            period: period.clone(),
+            shown: Shown::AsStored,
+            ..self.select(stations, quantity, None)
+        };
         let counting = Grouping::new(Step::Whole, Zone::utc(), &[Statistic::Count]);
         let found: Vec<(Series, Aggregated)> =
             self.all_aggregates(caller, &selection, &counting, Vec::new()).await?;

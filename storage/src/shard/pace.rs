@@ -9,13 +9,11 @@ use model::{
 use serde::{Deserialize, Serialize};
 
 /// So many equal gaps in a row are a beat, and no chance.
-const STEADY: i32 = 6;
-/// A series has changed its period only after so many gaps of the new length, and so much time.
-const FEWEST_OF_AN_ERA: u32 = 24;
+const STEADY: i32 = 24;
 const SHORTEST_QUICK_ERA: Millis = DAY;
 /// A slower beat may be a fault, which must count against coverage.
 const SHORTEST_SLOW_ERA: Millis = 7 * DAY;
-const MOST_OVERLAP_HOURS: u32 = 24;
+const A_DAY: u32 = 24;
 
 /// How many times each gap has occurred before a minute's first reading. Taking only one gap a
 /// minute keeps a burst from outvoting the usual pace.
@@ -143,7 +141,9 @@ impl Pace {
         *count = count.saturating_add_signed(by);
         if by >= STEADY {
             let [first, last] = times.map(|own| (own / HOUR) as u32);
-            *steady = (if steady.0 == 0 { first } else { first.min(steady.0) }, last.max(steady.1));
+            // A short beat long before, such as a test, is not where this one began.
+            let is_stray = steady.1 - steady.0 < A_DAY && steady.1 + A_DAY < first;
+            *steady = (if is_stray { first } else { first.min(steady.0) }, last.max(steady.1));
         } else if *count == 0 {
             self.gaps.remove(at);
         }
@@ -154,7 +154,12 @@ impl Pace {
     }
 
     pub fn restore_steady_hours(&mut self, stored: &mut impl Iterator<Item = Hours>) {
-        self.gaps.iter_mut().zip(stored).for_each(|(own, steady)| own.steady = steady);
+        let (usual, until) = (self.usual(), (self.until / HOUR) as u32);
+        for own in &mut self.gaps {
+            // Where none are stored, the usual gap has always been the beat.
+            let always = if own.length() == usual { (0, until) } else { (0, 0) };
+            own.steady = stored.next().unwrap_or(always);
+        }
     }
 
     /// The median gap, and at least a minute.
@@ -174,15 +179,14 @@ impl Pace {
         let has_lasted = |own: &&Gap| {
             let shortest =
                 if own.length() > usual { SHORTEST_SLOW_ERA } else { SHORTEST_QUICK_ERA };
-            own.steady.0 > 0
-                && own.count >= FEWEST_OF_AN_ERA
+            Millis::from(own.steady.1 - own.steady.0) * HOUR >= shortest
                 && own.length() * Millis::from(own.count) >= shortest
         };
         let mut beats = Vec::from_iter(self.gaps.iter().filter(has_lasted));
         beats.sort_by_key(|own| (own.steady.0, std::cmp::Reverse(own.steady.1)));
         // Bursts and missed reports lie within the time of the beat that they depart from.
         beats.dedup_by(|own, earlier| own.steady.1 <= earlier.steady.1);
-        let follows = |pair: &[&Gap]| pair[1].steady.0 + MOST_OVERLAP_HOURS >= pair[0].steady.1;
+        let follows = |pair: &[&Gap]| pair[1].steady.0 + A_DAY >= pair[0].steady.1;
         match &beats[..] {
             [first, later @ ..] if !later.is_empty() && beats.windows(2).all(follows) => {
                 let era = |own: &&Gap| (Millis::from(own.steady.0) * HOUR, own.length());
@@ -228,6 +232,14 @@ mod tests {
                 [change - HOUR..change, change..change + HOUR, change - DAY..change + DAY];
             assert_eq!(periods.map(|own| found.longest_in(&own)), [HOUR, MINUTE, HOUR]);
         }
+    }
+
+    #[test]
+    fn a_test_before_the_change_and_a_filled_outage_after_it_do_not_hide_it() {
+        let before = [(HOUR, 100 * DAY), (MINUTE, 2 * HOUR), (HOUR, 100 * DAY)];
+        let after = [(MINUTE, 30 * DAY), (HOUR, 7 * HOUR), (MINUTE, 30 * DAY)];
+        let later = vec![(START + 200 * DAY + 2 * HOUR, MINUTE)];
+        assert_eq!(eras(&[before, after].concat()), Eras { first: HOUR, later });
     }
 
     #[test]

@@ -84,7 +84,7 @@ impl Reviewer<'_> {
             .unwrap_or(quantity.default_unit());
         let has_average = reviews.iter().any(|own| own.0.rule.kind == Kind::Average);
         let eras = if has_average { shard.rough_eras(station, quantity)? } else { None };
-        let gap = eras.map(|own| own.longest_in(&task.period));
+        let gap = eras.map(|own| own.longest_in(&(task.period.end - 1..task.period.end)));
         let newest = info.map_or(0, |own| own.newest.time).min(horizon - 1);
         let (lowest, highest) = extremes(&points);
         let (mut goes_on, mut seen_to, mut last_end) = (None::<Millis>, Millis::MAX, 0);
