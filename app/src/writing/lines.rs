@@ -10,7 +10,7 @@ use crate::{App, Caller, Error, Permission, Result, compute};
 /// A body is parsed and committed this much at a time.
 const SLICE_BYTES: usize = 1 << 20;
 /// A smaller body is parsed sooner than it could be handed to another thread.
-const INLINE_BYTES: usize = 16 << 10;
+pub(super) const INLINE_BYTES: usize = 16 << 10;
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct BadLine {

@@ -9,12 +9,15 @@ use model::{
     uplink::{Outcome, Receipt, StationOutcome},
 };
 
+use super::lines::INLINE_BYTES;
 use crate::{App, Caller, Error, Permission, Result, compute};
 
 /// Each new device costs a row in the catalog.
 const MAX_DEVICES: usize = 20_000;
 const MAX_READINGS: usize = 1_000_000;
 const MAX_BYTES: usize = 16 << 20;
+/// Fewer are encoded sooner than they could be handed to another thread.
+const INLINE_READINGS: usize = 1000;
 /// A gateway sends one batch at a time, so a slow owner must not hold its other stations up.
 const OWNERS_ANSWER_WITHIN: Duration = Duration::from_secs(2);
 
@@ -24,26 +27,27 @@ fn too_large() -> Error {
     ))
 }
 
-fn unpack(body: &[u8]) -> Result<Vec<Reading>> {
-    let unreadable = |cause| Error::Invalid(format!("the gateway's batch is unreadable: {cause}"));
-    let packed = (body.len() <= MAX_BYTES)
-        .then(|| envelope::decode::<Packed>(body))
-        .transpose()
-        .map_err(unreadable)?;
-    packed
-        .filter(|packed| packed.count() <= MAX_READINGS)
-        .ok_or_else(too_large)?
-        .unpack()
-        .map_err(unreadable)
+fn unreadable(cause: envelope::Unreadable) -> Error {
+    Error::Invalid(format!("the gateway's batch is unreadable: {cause}"))
+}
+
+fn open(body: &[u8]) -> Result<Packed> {
+    let packed = (body.len() <= MAX_BYTES).then(|| envelope::decode::<Packed>(body));
+    let packed = packed.transpose().map_err(unreadable)?;
+    packed.filter(|packed| packed.count() <= MAX_READINGS).ok_or_else(too_large)
 }
 
 impl App {
     /// Takes a gateway's batch as it comes over the wire.
     pub async fn write_encoded(&self, caller: &Caller, body: bytes::Bytes) -> Result<Receipt> {
         caller.require_somewhere(Permission::Write)?;
-        let readings = {
-            let _seat = self.write_seats.take().await;
-            compute(move || unpack(&body)).await??
+        let small = (body.len() <= INLINE_BYTES).then(|| open(&body)).transpose()?;
+        let readings = match small.filter(|own| own.count() <= INLINE_READINGS) {
+            Some(packed) => packed.unpack().map_err(unreadable)?,
+            None => {
+                let _seat = self.write_seats.take().await;
+                compute(move || open(&body)?.unpack().map_err(unreadable)).await??
+            }
         };
         self.write_readings(caller, readings).await
     }
@@ -76,8 +80,11 @@ impl App {
             .extract_if(.., |reading| failure.is_some() && sources[&reading.device].is_none());
         let waiting = BTreeSet::from_iter(waiting.map(|reading| reading.station));
         let source = move |reading: &Reading| sources[&reading.device].unwrap_or_default();
-        let mut exceptions =
-            self.write_with(caller, move || Batch::of(&readings, source)).await?.exceptions;
+        let is_small = count <= INLINE_READINGS;
+        let mut exceptions = self
+            .write_with(caller, is_small, move || Batch::of(&readings, source))
+            .await?
+            .exceptions;
         let message = failure.map(|error| error.to_string()).unwrap_or_default();
         exceptions.retain(|exception| !waiting.contains(&exception.station));
         exceptions.extend(waiting.into_iter().map(|station| StationOutcome {
@@ -96,23 +103,25 @@ impl App {
     ) -> Result<Receipt> {
         caller.require_somewhere(Permission::Write)?;
         let source = self.source(&caller.name).await?;
-        self.write_with(caller, move || make(source)).await
+        self.write_with(caller, false, move || make(source)).await
     }
 
     async fn write_with(
         &self,
         caller: &Caller,
+        is_small: bool,
         make: impl FnOnce() -> Batch + Send + 'static,
     ) -> Result<Receipt> {
-        let seat = self.write_seats.take().await;
+        let seat = if is_small { None } else { Some(self.write_seats.take().await) };
         let (app, sender) = (self.clone(), caller.clone());
-        let (readings, refiled, prepared) = compute(move || {
+        let prepare = move || {
             let mut batch = make();
             let refiled = app.register().filing.file_sent(&mut batch);
             (batch.entries.len(), refiled, app.prepare(&sender, batch, Default::default()))
-        })
-        .await?;
-        let _seat = prepared.keeps_its_seat().then_some(seat);
+        };
+        let (readings, refiled, prepared) =
+            if is_small { prepare() } else { compute(prepare).await? };
+        let _seat = seat.filter(|_| prepared.keeps_its_seat());
         let stored = self.store(caller, prepared, Some(OWNERS_ANSWER_WITHIN)).await?;
 
         let mut exceptions = BTreeMap::<u32, StationOutcome>::new();
